@@ -14,6 +14,7 @@ from measure import cost_of, real_data
 from scipy import sparse
 
 import eqcell
+from eqcell.analysis.simulated import simulate_genes
 from eqcell.cells import published
 from eqcell.cells.clusters import default_labels
 from eqcell.evaluation.agreement import error_rate
@@ -22,7 +23,6 @@ from eqcell.files.counts import read_counts
 from eqcell.files.results import Results
 from eqcell.simulate.design import Design
 from eqcell.stages import cluster, count, markers
-from eqcell.stages.simulate import simulate_genes
 
 DEMO = Path(__file__).parents[1] / "test-data"
 SMALLEST_TYPE = 22  # cells, for the grid

@@ -18,6 +18,8 @@ from measure import cost_of, real_data
 from scipy import sparse
 
 from eqcell import tl
+from eqcell.analysis.choice import Choice
+from eqcell.analysis.simulated import distinguishing_reads, simulate_experiment, simulate_tcc
 from eqcell.files.results import Results
 from eqcell.files.tcc import class_transcripts
 from eqcell.isoforms.contrasts import contrasts_of, correlation_of, weights_of
@@ -26,14 +28,8 @@ from eqcell.simulate.classes import ClassMap, map_classes
 from eqcell.simulate.design import Design
 from eqcell.simulate.splicing import Experiment
 from eqcell.simulate.transcriptome import Transcriptome
-from eqcell.stages import count, index, keep
-from eqcell.stages.simulate import (
-    distinguishing_reads,
-    read_transcriptome,
-    simulate_experiment,
-    simulate_tcc,
-    write_reads,
-)
+from eqcell.stages import count, index
+from eqcell.stages.simulate import read_transcriptome, write_reads
 
 PROTOCOLS = {"plate": False, "droplet": True}
 # The 5th and 95th percentiles of depth are tenfold apart, and those of 3' bias sevenfold.
@@ -74,7 +70,7 @@ def from_reads(design: Design, path: Path) -> tuple[Experiment, ad.AnnData]:
                 Results(reads / "out"),
                 protocol="10xv3" if design.droplets else "smartseq2",
                 barcodes=reads / "onlist.txt" if design.droplets else None,
-                choice=keep.Choice(min_counts=100),
+                choice=Choice(min_counts=100),
                 index=index_in(path.parent),
             ).write_h5ad(path)
     return experiment, ad.read_h5ad(path)

@@ -13,10 +13,10 @@ import pandas as pd
 from measure import real_data
 
 import eqcell
+from eqcell.analysis.simulated import simulate_genes
 from eqcell.evaluation.agreement import adjusted_rand
 from eqcell.evaluation.truth import marker_auc, true_markers, types_recovered
 from eqcell.simulate.design import Design
-from eqcell.stages.simulate import simulate_genes
 
 LABELLED = ["baron_mouse_pancreas", "cellbench_5cl_celseq2", "goolam_embryo", "kang_pbmc_ifnb", "zheng_pbmc_facs"]
 KANG_LINEAGES = {

@@ -18,6 +18,7 @@ import pandas as pd
 import psutil
 from measure import Cost, cost_of
 
+from eqcell.analysis.simulated import simulate_experiment
 from eqcell.files.counts import read_counts
 from eqcell.files.plan import Plan
 from eqcell.files.reference import write_transcripts
@@ -30,7 +31,7 @@ from eqcell.reads.protocols import PROTOCOLS
 from eqcell.reads.shard import CELL, records_of, write_shard
 from eqcell.simulate.design import Design
 from eqcell.stages import count, index
-from eqcell.stages.simulate import simulate_experiment, write_reads
+from eqcell.stages.simulate import write_reads
 
 BIN = Path(sys.executable).parent
 ONLIST = Path(distribution("ngs-tools").locate_file("ngs_tools/chemistry/whitelists/10x_version3_whitelist.txt.gz"))

@@ -138,5 +138,10 @@ def wordsOf(name, spec, value) {
     if (spec.type == 'boolean') {
         return value == 'true' ? flagOf(name) : spec.negation
     }
-    return "${spec.flag ?: flagOf(name)} '${value.replace("'", "'\\''")}'"
+    return "${spec.flag ?: flagOf(name)} ${quoted(value)}"
+}
+
+// Text as one word of a shell command.
+def quoted(text) {
+    return "'${text.replace("'", "'\\''")}'"
 }

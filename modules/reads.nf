@@ -1,5 +1,5 @@
 include { coresFor ; memoryFor } from './resources.nf'
-include { faultOfPath ; parsed ; pathOf } from './parameters.nf'
+include { faultOfPath ; parsed ; pathOf ; quoted } from './parameters.nf'
 
 // Users' files are staged alone in a folder and reach the command through a glob, so that no name enters a script.
 def staged(flag, files) {
@@ -20,7 +20,7 @@ process READ_SHEET {
 
     script:
     """
-    eqcell-task stage sheet sheet/* --base '${base.replace("'", "'\\''")}' -o .
+    eqcell-task stage sheet sheet/* --base ${quoted(base)} -o .
     """
 }
 

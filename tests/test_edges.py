@@ -6,11 +6,11 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
+from eqcell.analysis.simulated import simulate_experiment, simulate_tcc
 from eqcell.compute import using_threads
 from eqcell.files.results import Results
 from eqcell.simulate.design import Design
 from eqcell.stages import analyze
-from eqcell.stages.simulate import simulate_experiment, simulate_tcc
 
 RNG = np.random.default_rng(0)
 USUAL = RNG.poisson(RNG.gamma(0.5, 4, (2, 40))[np.arange(60) % 2])

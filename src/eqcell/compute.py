@@ -14,7 +14,6 @@ from functools import partial
 from itertools import pairwise
 from typing import Any, TypeVar
 
-import numba
 import numpy as np
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
@@ -29,6 +28,8 @@ def kernel(function: Any = None, **options: Any) -> Any:
     """Compile a function with numba, cached on disk. Use as `@kernel` or `@kernel(fastmath=True)`."""
     if function is None:
         return partial(kernel, **options)
+    import numba  # here, so that the steps without kernels start without it
+
     compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
     with suppress(RuntimeError):  # nowhere to write, as on a read-only system with no home: compile in each run
         compiled.enable_caching()
@@ -64,3 +65,9 @@ def blocks(indptr: np.ndarray, size: int) -> list[slice]:
     """Cut the rows of a compressed matrix into runs of about `size` non-zeros."""
     cuts = np.searchsorted(indptr, np.arange(size, indptr[-1], size))
     return [slice(int(a), int(b)) for a, b in pairwise(np.unique([0, *cuts, len(indptr) - 1]))]
+
+
+def row_blocks(indptr: np.ndarray, rows: np.ndarray, size: int, most: int) -> list[slice]:
+    """Cut a list of rows into runs of about `size` non-zeros, or into `most` larger ones."""
+    ends = np.append(0, np.cumsum(indptr[rows + 1] - indptr[rows], dtype=np.int64))
+    return blocks(ends, max(size, ends[-1] // most))

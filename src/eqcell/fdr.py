@@ -2,6 +2,8 @@
 
 import numpy as np
 
+FDR = 0.05  # up to which markers and switches are reported
+
 
 def false_discovery_rates(p_values: np.ndarray) -> np.ndarray:
     """Return Benjamini and Hochberg's adjusted p-values."""

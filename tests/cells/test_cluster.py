@@ -8,12 +8,13 @@ from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 
 import eqcell
+from eqcell.analysis.cluster import tables
+from eqcell.analysis.cluster_settings import Settings
+from eqcell.analysis.simulated import simulate_genes
 from eqcell.compute import using_threads
 from eqcell.files.distances import read_distances
 from eqcell.files.results import Results
 from eqcell.simulate.design import Design
-from eqcell.stages.simulate import simulate_genes
-from eqcell.tl._cluster import tables
 
 METHODS = [{}, {"method": "spectral", "k": 2}, {"method": "affinity"}]
 
@@ -60,7 +61,7 @@ def test_methods_on_anndata(cells, options, tmp_path):
 
 @pytest.mark.parametrize("k", [1, 2, 9])
 def test_the_default_gives_k_clusters_on_request(cells, k):
-    assert len(tables(cells, k=k).clusters) == k
+    assert len(tables(cells, Settings(k=k)).clusters) == k
 
 
 @pytest.mark.parametrize("options", [*METHODS, {"batch": "batch", "doublets": True}])
@@ -68,9 +69,9 @@ def test_order_and_threads_change_nothing_even_with_repeated_cells(cells, option
     repeated = ad.concat([cells, cells[:5]], index_unique="-")
     order = np.random.default_rng(0).permutation(155)
     with using_threads(1):
-        shuffled = tables(repeated[order].copy(), **options)
+        shuffled = tables(repeated[order].copy(), Settings(**options))
     with using_threads(3):
-        found = tables(repeated, **options)
+        found = tables(repeated, Settings(**options))
     pd.testing.assert_frame_equal(found.cells.iloc[order].reset_index(drop=True), shuffled.cells, check_exact=True)
     pd.testing.assert_frame_equal(found.subclusters, shuffled.subclusters, check_exact=True)
 
@@ -87,7 +88,7 @@ def test_order_and_threads_change_nothing_even_with_repeated_cells(cells, option
     ids=["two cells", "one gene", "identical", "two huge profiles"],
 )
 def test_degenerate_matrices(counts, clusters, options):
-    found = tables(ad.AnnData(sparse.csr_matrix(np.array(counts, np.int32))), doublets=True, **options)
+    found = tables(ad.AnnData(sparse.csr_matrix(np.array(counts, np.int32))), Settings(doublets=True, **options))
     assert np.isfinite(found.cells.select_dtypes("number")).all(axis=None)
     assert len(found.clusters) == (2 if "k" in options and len(counts) == 2 else clusters)
 
@@ -95,7 +96,7 @@ def test_degenerate_matrices(counts, clusters, options):
 @pytest.mark.parametrize("empty", [3, 150])
 def test_empty_cells_get_numbers(cells, empty):
     counts = sparse.vstack([sparse.csr_matrix((empty, 300), dtype=np.int32), cells.X[empty:]], format="csr")
-    found = tables(ad.AnnData(counts), doublets=True).cells
+    found = tables(ad.AnnData(counts), Settings(doublets=True)).cells
     assert np.isfinite(found.select_dtypes("number")).all(axis=None)
     assert adjusted_rand_score(cells.obs["cell_type"][empty:], found["cluster"][empty:]) == 1
 

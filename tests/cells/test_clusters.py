@@ -5,9 +5,9 @@ from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 
 import eqcell
+from eqcell.analysis.simulated import simulate_experiment, simulate_genes, simulate_tcc
 from eqcell.cells.clusters import default_labels, stabilities
 from eqcell.simulate.design import Design
-from eqcell.stages.simulate import simulate_experiment, simulate_genes, simulate_tcc
 
 
 def drawn(**settings):

@@ -3,10 +3,10 @@ import pytest
 from scipy import sparse
 
 import eqcell
+from eqcell.analysis.simulated import simulate_genes
 from eqcell.files.results import Results
 from eqcell.simulate.design import Design
 from eqcell.stages.cluster import run
-from eqcell.stages.simulate import simulate_genes
 
 
 @pytest.fixture(scope="module")

@@ -5,13 +5,13 @@ import pytest
 from scipy import sparse
 
 import eqcell
+from eqcell.analysis import experiments as papers
+from eqcell.analysis.simulated import simulate_experiment, simulate_tcc
 from eqcell.errors import InputError, NotApplicable
 from eqcell.files.results import Results
 from eqcell.files.tcc import gene_counts
 from eqcell.simulate.design import Design
 from eqcell.stages import cluster, evaluate, markers
-from eqcell.stages.simulate import simulate_experiment, simulate_tcc
-from eqcell.tl import _experiments
 
 LABELS = {"labels": "cell_type"}
 
@@ -83,7 +83,7 @@ def test_thinning_follows_reads_not_umis(tcc):
 
 
 def test_sample_does_not_depend_on_order_or_threads(tcc, monkeypatch):
-    monkeypatch.setattr(_experiments, "RECLUSTERED", 100)
+    monkeypatch.setattr(papers, "RECLUSTERED", 100)
     with eqcell.compute.using_threads(1):
         found = evaluated(tcc, **LABELS)
     with eqcell.compute.using_threads(3):

@@ -1,10 +1,10 @@
 import pandas as pd
 import pytest
 
+from eqcell.analysis.simulated import simulate_genes
 from eqcell.errors import NotApplicable
 from eqcell.files.results import Results, file_names
 from eqcell.simulate.design import Design
-from eqcell.stages.simulate import simulate_genes
 
 TABLE = pd.DataFrame({"cell": ["=1+1", "'=x", "007", "NA"], "@note": ["-a", "b", "c", "d"], "value": [-1.5, 0, 1, 2]})
 

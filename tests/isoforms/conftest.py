@@ -1,7 +1,7 @@
 import pytest
 
+from eqcell.analysis.simulated import simulate_experiment, simulate_tcc
 from eqcell.simulate.design import Design
-from eqcell.stages.simulate import simulate_experiment, simulate_tcc
 
 
 @pytest.fixture(scope="session")

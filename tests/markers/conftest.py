@@ -1,8 +1,8 @@
 import pytest
 
 import eqcell
+from eqcell.analysis.simulated import simulate_genes
 from eqcell.simulate.design import Design
-from eqcell.stages.simulate import simulate_genes
 
 
 @pytest.fixture(scope="session")

@@ -5,11 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from eqcell.analysis.simulated import simulate_experiment, simulate_tcc
 from eqcell.errors import InputError
 from eqcell.files.results import Results
 from eqcell.simulate.design import Design
 from eqcell.stages import markers
-from eqcell.stages.simulate import simulate_experiment, simulate_tcc
 
 
 def in_steps(adata, folder, shards, **options):

@@ -5,14 +5,15 @@ import pytest
 from scipy import io, sparse
 
 import eqcell
+from eqcell import groups
+from eqcell.analysis.simulated import simulate_experiment, simulate_tcc
 from eqcell.errors import InputError, NotApplicable
 from eqcell.files.results import Results
 from eqcell.files.tcc import class_transcripts, gene_counts
-from eqcell.pools import sums
 from eqcell.reads.kallisto import kallisto
 from eqcell.simulate.design import Design
 from eqcell.stages import count, quantify
-from eqcell.stages.simulate import simulate_experiment, simulate_tcc, write_reads
+from eqcell.stages.simulate import write_reads
 
 
 def quantified(adata, pool_by="cell_type", **options):
@@ -156,9 +157,9 @@ def test_very_many_pools_are_written_sparse(droplets, tmp_path, monkeypatch):
 
 
 def test_sums_pass_32_bits(monkeypatch):
-    monkeypatch.setattr(sums, "_BLOCK", 2)
+    monkeypatch.setattr(groups, "_BLOCK", 2)
     counts = sparse.csr_array(np.full((5, 2), 2_000_000_000, np.int32))
-    assert sums.pooled(counts, np.array([0, 0, -1, 0, 2]), 3).toarray()[:, 0].tolist() == [6e9, 0, 2e9]
+    assert groups.pooled(counts, np.array([0, 0, -1, 0, 2]), 3).toarray()[:, 0].tolist() == [6e9, 0, 2e9]
 
 
 def test_single_empty_and_unnamed_cells(droplets, tmp_path):

@@ -7,12 +7,14 @@ import pytest
 import scanpy as sc
 from scipy import sparse
 
+from eqcell.analysis.choice import Choice
+from eqcell.analysis.simulated import simulate_experiment
 from eqcell.errors import InputError
 from eqcell.files.results import Results
 from eqcell.reads.quality import poor_cells
 from eqcell.simulate.design import Design
 from eqcell.stages import count, keep, load
-from eqcell.stages.simulate import simulate_experiment, write_reads
+from eqcell.stages.simulate import write_reads
 
 GENES = 600
 
@@ -36,7 +38,7 @@ def matrix(rng, groups, **library):
 
 
 def kept(adata, folder, **choice):
-    return keep.run(adata, Results(folder), keep.Choice(**choice)).obs["kind"].value_counts().to_dict()
+    return keep.run(adata, Results(folder), Choice(**choice)).obs["kind"].value_counts().to_dict()
 
 
 @pytest.mark.parametrize("ambient", [15, 150])
@@ -116,7 +118,7 @@ def test_users_can_choose_the_cells(plate, tmp_path):
     with pytest.raises(InputError, match="No cell passes --min-counts"):
         kept(plate, tmp_path, min_counts=10**9)
     with pytest.raises(InputError, match="--force-cells and --keep-all each choose"):
-        keep.Choice(force_cells=3, keep_all=True)
+        Choice(force_cells=3, keep_all=True)
 
 
 def test_another_tools_raw_matrix_has_its_cells_called_and_a_filtered_one_is_left_alone(tmp_path):
@@ -125,8 +127,8 @@ def test_another_tools_raw_matrix_has_its_cells_called_and_a_filtered_one_is_lef
     raw = matrix(rng, [("cell", 200, 3000, usual), ("empty", 11_000, 3, usual)])
     raw.uns.clear()
     del raw.obs["sample"]
-    assert set(load.run(raw, Results(tmp_path), keep.Choice(), columns=[]).obs["kind"]) == {"cell"}
-    assert load.run(raw[:400].copy(), Results(tmp_path), keep.Choice(), columns=[]).n_obs == 400
+    assert set(load.run(raw, Results(tmp_path), Choice(), columns=[]).obs["kind"]) == {"cell"}
+    assert load.run(raw[:400].copy(), Results(tmp_path), Choice(), columns=[]).n_obs == 400
 
 
 def test_a_low_rate_drops_a_cell_only_where_chance_cannot_explain_it():

@@ -5,10 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from eqcell.analysis.simulated import simulate_experiment, simulate_tcc
 from eqcell.files.results import Results
 from eqcell.simulate.design import Design
 from eqcell.stages import analyze, report
-from eqcell.stages.simulate import simulate_experiment, simulate_tcc
 
 MARKUP = """$x^$</script><img src=x onerror="document.title='hacked'"> & "quotes" {{ 7 * 7 }}"""
 FORMULA = '=HYPERLINK("x","y")'

@@ -9,12 +9,12 @@ import pandas as pd
 import pytest
 
 from eqcell import pl
+from eqcell.analysis.simulated import simulate_genes
 from eqcell.files.results import Results
 from eqcell.pl._genes import fitted_histogram
 from eqcell.report import colours, sample
 from eqcell.simulate.design import Design
 from eqcell.stages import analyze
-from eqcell.stages.simulate import simulate_genes
 
 expect = pytest.importorskip("playwright.sync_api", reason="browser tests need the playwright package").expect
 

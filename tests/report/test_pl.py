@@ -9,10 +9,10 @@ import pytest
 from matplotlib.colors import to_hex
 
 from eqcell import InputError, pl, tl
+from eqcell.analysis.simulated import simulate_genes
 from eqcell.pl._genes import fitted_histogram
 from eqcell.report import colours
 from eqcell.simulate.design import Design
-from eqcell.stages.simulate import simulate_genes
 
 
 @pytest.fixture(autouse=True)

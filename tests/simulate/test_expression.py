@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from eqcell.analysis.simulated import simulate_genes
 from eqcell.compute import using_threads
 from eqcell.errors import InputError
 from eqcell.simulate.design import Design
-from eqcell.stages.simulate import simulate_genes
 
 
 @pytest.mark.parametrize("dispersion", [0, 0.3, 3])

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from eqcell.analysis.simulated import simulate_experiment, simulate_tcc
 from eqcell.files.tcc import gene_counts
 from eqcell.simulate.classes import map_classes
 from eqcell.simulate.design import Design
-from eqcell.stages.simulate import simulate_experiment, simulate_tcc
 
 
 def transcript_counts(experiment):

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from scipy import sparse, stats
 
+from eqcell.analysis.simulated import simulate_genes
 from eqcell.compute import using_threads
 from eqcell.simulate.design import Design
 from eqcell.space import components
 from eqcell.space.components import principal_components
-from eqcell.stages.simulate import simulate_genes
 
 
 @pytest.fixture(scope="module")

@@ -12,9 +12,9 @@ from eqcell.cells.clusters import KEPT, Levels, by_size, graph_levels, graph_of,
 from eqcell.cells.distances import distances
 from eqcell.cells.embeddings import diffusion_map, umap
 from eqcell.cells.trajectory import Tree, pseudotime, spanning_tree
+from eqcell.groups import group_means, membership
 from eqcell.space.blas import serial_blas
 from eqcell.space.components import Shuffled
-from eqcell.space.neighbours import group_means
 
 
 @dataclass
@@ -37,8 +37,8 @@ class CellMap:
         if counts is None:
             centres = group_means(self.points[order], self.subcluster[order])
             return np.linalg.norm(centres[:, None] - centres, axis=2)
-        weights = sparse.csr_array((1 / counts.sum(axis=1)[order], (self.subcluster[order], np.arange(len(order)))))
-        return distances(weights @ counts[order], metric)
+        weights = membership(self.subcluster[order], self.subcluster.max() + 1, 1 / counts.sum(axis=1)[order])
+        return distances(weights.T.tocsr() @ counts[order], metric)
 
     def trajectory(self, lengths: np.ndarray, root: int | None) -> tuple[Tree, np.ndarray]:
         """Return the tree over subclusters, and each cell's pseudotime."""

@@ -9,9 +9,10 @@ from scipy import sparse
 from eqcell.cells.communities import communities, neighbour_graph
 from eqcell.cells.levels import types_and_subtypes
 from eqcell.compute import in_parallel
+from eqcell.groups import group_means
 from eqcell.space.blas import serial_blas
 from eqcell.space.components import shuffled_points
-from eqcell.space.neighbours import directions, group_means, k_means, nearest, nearest_neighbours
+from eqcell.space.neighbours import directions, k_means, nearest, nearest_neighbours
 
 NEIGHBOURS = 15
 RESOLUTION = 0.8

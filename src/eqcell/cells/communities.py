@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from eqcell.compute import in_parallel, kernel
+from eqcell.groups import membership
 
 BLOCK = 8192  # cells
 MAX_SWEEPS = 20
@@ -48,8 +49,7 @@ def communities(graph: sparse.csr_array, resolution: float = 1.0) -> np.ndarray:
 
 def contracted(graph: sparse.csr_array, groups: np.ndarray) -> sparse.csr_array:
     """Return the total weight between each pair of groups."""
-    n = len(groups)
-    member = sparse.csr_array((np.ones(n, np.float32), groups.astype(np.int32), np.arange(n + 1, dtype=np.int32)))
+    member = membership(groups, groups.max() + 1, dtype=np.float32)
     return member.T.tocsr() @ (graph @ member)
 
 

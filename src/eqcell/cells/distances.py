@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from eqcell.compute import blocks, in_parallel, kernel
+from eqcell.compute import in_parallel, kernel, row_blocks
 from eqcell.errors import InputError, some
 
 METRICS = ("js", "l1", "l2")
@@ -53,7 +53,7 @@ def distances(counts: Any, metric: str) -> np.ndarray:
         scale = own[:stop, None] + own[start:stop]
         values = np.triu(scale - shared[:, : stop - start], 1 - start)
         rows, lanes = np.nonzero(np.triu(values < CLOSE * scale, 1 - start))
-        for run in blocks(np.append(0, np.cumsum(np.diff(shares.indptr)[rows])), 10**6):
+        for run in row_blocks(shares.indptr, rows, 10**6, n):
             i, j = rows[run], lanes[run] + start
             values[i, j - start] = _exactly(shares[i], shares[j], entropies[i] + entropies[j], metric)
         values = values if metric == "l1" else np.sqrt(values)

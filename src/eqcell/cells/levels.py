@@ -11,7 +11,8 @@ from itertools import combinations
 
 import numpy as np
 
-from eqcell.space.neighbours import directions, group_means
+from eqcell.groups import group_means
+from eqcell.space.neighbours import directions
 
 VALLEY = 1 / 3  # types are apart if the density between them falls below this share of the lower peak
 FAINT_VALLEY = 1 / 2  # or this share, if no valley at all is that deep

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eqcell.space.neighbours import group_means
+from eqcell.groups import group_means
 
 
 @dataclass(frozen=True)

@@ -30,39 +30,33 @@ options = common.together(
 )
 
 
-def _command(may_skip: bool) -> click.Command:
-    @click.command("cluster")
-    @common.counts
-    @common.matrix_options
-    @common.outdir
-    @common.batch
-    @options
-    @click.option("--precomputed", is_flag=True, help="COUNTS is a square table of distances; so is any .npy or .npz.")
-    @common.seed
-    @common.threads
-    def cluster(
-        counts: Path, outdir: Path, metadata: Path | None, cells_in: str | None, precomputed: bool, **chosen: Any
-    ) -> None:
-        """Cluster cells, find doublets, and draw their map and trajectory.
+@common.eqcell.command()
+@common.counts
+@common.matrix_options
+@common.results
+@common.batch
+@options
+@click.option("--precomputed", is_flag=True, help="COUNTS is a square table of distances; so is any .npy or .npz.")
+@common.seed
+@common.threads
+def cluster(
+    counts: Path, results: Any, metadata: Path | None, cells_in: str | None, precomputed: bool, **chosen: Any
+) -> None:
+    """Cluster cells, find doublets, and draw their map and trajectory.
 
-        COUNTS holds raw counts of genes or classes, or the distances between cells.
-        """
-        from eqcell.files.atomic import protect
-        from eqcell.files.distances import ARRAY_SUFFIXES, read_distances
-        from eqcell.files.results import Results
-        from eqcell.stages.cluster import run
+    COUNTS holds raw counts of genes or classes, or the distances between cells.
+    """
+    from eqcell.files.atomic import protect
+    from eqcell.files.distances import ARRAY_SUFFIXES, read_distances
+    from eqcell.stages.cluster import run
 
-        results = Results(outdir, may_skip=may_skip)
-        if precomputed or counts.suffix.lower() in ARRAY_SUFFIXES:
-            cells = read_distances(counts, metadata)
-            for given in filter(None, (counts, metadata)):
-                protect(given)
-            run(cells, results, distances=cells.obsp["distances"], **chosen)
-        else:
-            run(common.read_input(counts, metadata, cells_in), results, **chosen)
-
-    return cluster
+    if precomputed or counts.suffix.lower() in ARRAY_SUFFIXES:
+        cells = read_distances(counts, metadata)
+        for given in filter(None, (counts, metadata)):
+            protect(given)
+        run(cells, results, distances=cells.obsp["distances"], **chosen)
+    else:
+        run(common.read_input(counts, metadata, cells_in), results, **chosen)
 
 
-common.eqcell.add_command(_command(may_skip=False))
-common.stage.add_command(_command(may_skip=True))
+common.stage.add_command(cluster)

@@ -1,7 +1,7 @@
 """The command groups, and the flags that commands share."""
 
 from collections.abc import Callable
-from functools import reduce, wraps
+from functools import partial, reduce, wraps
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import click
 from eqcell import __version__
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
 FILE_OR_FOLDER = click.Path(exists=True, path_type=Path)
 
 # Flags that name columns of the cells, with the words that they take besides.
@@ -36,10 +37,17 @@ def stage() -> None:
     """Steps that the pipeline runs, one to a process."""
 
 
+def _as_results(context: click.Context, flag: click.Parameter, folder: Path) -> Any:
+    """A step of the pipeline records that it does not apply, where a user's command stops with the reason."""
+    from eqcell.files.results import Results
+
+    return Results(folder, may_skip=context.parent is not None and context.parent.command is stage)
+
+
+_output = partial(click.option, "-o", "--outdir", type=FOLDER, default="results", help="Folder for results.")
 counts = click.argument("counts", type=FILE_OR_FOLDER)
-outdir = click.option(
-    "-o", "--outdir", type=click.Path(file_okay=False, path_type=Path), default="results", help="Folder for results."
-)
+outdir = _output("outdir")
+results = _output("results", callback=_as_results)
 seed = click.option("--seed", type=click.IntRange(min=0), default=0, help="Seed of every random choice.")
 batch = click.option("--batch", metavar="COL", help="Column of the cells that names their batch.")
 labels = click.option("--labels", metavar="COL", help="Column of known types, used only to evaluate and to colour.")

@@ -1,6 +1,5 @@
 """`eqcell evaluate`, and its stage."""
 
-from pathlib import Path
 from typing import Any
 
 import click
@@ -27,29 +26,24 @@ _types = click.option("--types", metavar="A,B", help="Two labels for two-class a
 options = common.together(_experiments, _types)
 
 
-def _command(may_skip: bool) -> click.Command:
-    @click.command("evaluate")
-    @common.matrix
-    @common.outdir
-    @earlier
-    @common.labels
-    @common.batch
-    @options
-    @fragment_length
-    @common.seed
-    @common.threads
-    def evaluate(adata: Any, outdir: Path, **chosen: Any) -> None:
-        """Test how the clusters hold with fewer reads and on genes, and judge the results against labels.
+@common.eqcell.command()
+@common.matrix
+@common.results
+@earlier
+@common.labels
+@common.batch
+@options
+@fragment_length
+@common.seed
+@common.threads
+def evaluate(adata: Any, results: Any, **chosen: Any) -> None:
+    """Test how the clusters hold with fewer reads and on genes, and judge the results against labels.
 
-        The results judged are cells.csv and genes.h5ad, which `eqcell cluster` and `eqcell markers` write.
-        """
-        from eqcell.files.results import Results
-        from eqcell.stages.evaluate import run
+    The results judged are cells.csv and genes.h5ad, which `eqcell cluster` and `eqcell markers` write.
+    """
+    from eqcell.stages.evaluate import run
 
-        run(adata, Results(outdir, may_skip=may_skip), **chosen)
-
-    return evaluate
+    run(adata, results, **chosen)
 
 
-common.eqcell.add_command(_command(may_skip=False))
-common.stage.add_command(_command(may_skip=True))
+common.stage.add_command(evaluate)

@@ -1,6 +1,5 @@
 """The pipeline's step that takes a matrix in, and the flags that choose cells."""
 
-from pathlib import Path
 from typing import Any
 
 import click
@@ -20,10 +19,10 @@ options = common.together(
 @options
 @common.named_columns
 @common.seed
-@common.outdir
-def load(adata: Any, outdir: Path, columns: list[tuple[str, str]], seed: int, **choice: Any) -> None:
+@common.results
+def load(adata: Any, results: Any, columns: list[tuple[str, str]], seed: int, **choice: Any) -> None:
     """Check a matrix, and choose its cells if it is unfiltered."""
-    from eqcell.files.results import Results
-    from eqcell.stages import keep, load
+    from eqcell.analysis.choice import Choice
+    from eqcell.stages import load
 
-    load.hand_on(load.run(adata, Results(outdir), keep.Choice(**choice), columns=columns, seed=seed), outdir)
+    load.hand_on(load.run(adata, results, Choice(**choice), columns=columns, seed=seed), results.folder)

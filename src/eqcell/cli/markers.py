@@ -28,61 +28,57 @@ options = common.together(_model, _device)
 
 @common.eqcell.command()
 @common.matrix
-@common.outdir
+@common.results
 @options
 @common.batch
 @common.seed
 @common.threads
-def markers(adata: Any, outdir: Path, **flags: Any) -> None:
+def markers(adata: Any, results: Any, **flags: Any) -> None:
     """Find marker genes and their on-cells without clustering.
 
     Writes markers.csv, modules.csv and genes.h5ad.
     """
-    from eqcell.files.results import Results
     from eqcell.stages.markers import run
 
-    run(adata, Results(outdir), **flags)
+    run(adata, results, **flags)
 
 
 @common.stage.command()
 @common.matrix
-@common.outdir
+@common.results
 @_model
 @common.batch
 @common.seed
 @click.option("--shards", type=click.IntRange(min=1), help="Number of shards.  [default: by non-zeros]")
 @common.threads
-def prepare(adata: Any, outdir: Path, **flags: Any) -> None:
+def prepare(adata: Any, results: Any, **flags: Any) -> None:
     """Find size factors and neighbours, and cut the genes into shards."""
-    from eqcell.files.results import Results
     from eqcell.stages.markers import run_prepare
 
-    run_prepare(adata, Results(outdir, may_skip=True), **flags)
+    run_prepare(adata, results, **flags)
 
 
 @common.stage.command()
 @click.argument("prepared", type=common.FILE)
 @click.argument("shard", type=common.FILE)
-@common.outdir
+@common.results
 @_device
 @common.threads
-def fit(prepared: Path, shard: Path, outdir: Path, device: str) -> None:
+def fit(prepared: Path, shard: Path, results: Any, device: str) -> None:
     """Fit the genes of one shard."""
-    from eqcell.files.results import Results
     from eqcell.stages.markers import run_fit
 
-    run_fit(prepared, shard, Results(outdir), device=device)
+    run_fit(prepared, shard, results, device=device)
 
 
 @common.stage.command()
 @common.matrix
 @click.argument("prepared", type=common.FILE)
 @click.argument("fits", type=common.FILE, nargs=-1, required=True)
-@common.outdir
+@common.results
 @common.threads
-def rank(adata: Any, prepared: Path, fits: tuple[Path, ...], outdir: Path) -> None:
+def rank(adata: Any, prepared: Path, fits: tuple[Path, ...], results: Any) -> None:
     """Rank the genes of all shards."""
-    from eqcell.files.results import Results
     from eqcell.stages.markers import run_rank
 
-    run_rank(adata, prepared, fits, Results(outdir))
+    run_rank(adata, prepared, fits, results)

@@ -1,6 +1,5 @@
 """`eqcell quantify`, and its stage."""
 
-from pathlib import Path
 from typing import Any
 
 import click
@@ -9,7 +8,7 @@ from eqcell.cli import common
 
 earlier = click.option(
     "--earlier",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=common.FOLDER,
     help="Folder with the results of earlier commands.  [default: the output folder]",
 )
 fragment_length = click.option(
@@ -26,26 +25,21 @@ _sample_column = click.option(
 options = common.together(_pool_by, _sample_column, fragment_length)
 
 
-def _command(may_skip: bool) -> click.Command:
-    @click.command("quantify")
-    @common.matrix
-    @common.outdir
-    @earlier
-    @options
-    @common.seed
-    @common.threads
-    def quantify(adata: Any, outdir: Path, **chosen: Any) -> None:
-        """Quantify each cluster's transcripts and genes, and sum the counts of each sample and cluster.
+@common.eqcell.command()
+@common.matrix
+@common.results
+@earlier
+@options
+@common.seed
+@common.threads
+def quantify(adata: Any, results: Any, **chosen: Any) -> None:
+    """Quantify each cluster's transcripts and genes, and sum the counts of each sample and cluster.
 
-        The clusters are those of cells.csv, which `eqcell cluster` writes.
-        """
-        from eqcell.files.results import Results
-        from eqcell.stages.quantify import run
+    The clusters are those of cells.csv, which `eqcell cluster` writes.
+    """
+    from eqcell.stages.quantify import run
 
-        run(adata, Results(outdir, may_skip=may_skip), **chosen)
-
-    return quantify
+    run(adata, results, **chosen)
 
 
-common.eqcell.add_command(_command(may_skip=False))
-common.stage.add_command(_command(may_skip=True))
+common.stage.add_command(quantify)

@@ -33,14 +33,13 @@ def sheet(path: Path, base: str | None, outdir: Path) -> None:
 @click.option("--shards", type=click.IntRange(min=1))
 @common.named_columns
 @staged
-@common.outdir
-def check(sheet: Path, outdir: Path, **options: Any) -> None:
+@common.results
+def check(sheet: Path, results: Any, **options: Any) -> None:
     """Check a sample of the reads against the protocol, and plan the shards."""
-    from eqcell.files.results import Results
     from eqcell.files.sheet import Sheet
     from eqcell.stages import check
 
-    check.run(Sheet(**json.loads(sheet.read_text(encoding="utf-8"))), Results(outdir), **options)
+    check.run(Sheet(**json.loads(sheet.read_text(encoding="utf-8"))), results, **options)
 
 
 @stage.command()
@@ -51,14 +50,13 @@ def check(sheet: Path, outdir: Path, **options: Any) -> None:
 @click.option("--gtf", type=FILE)
 @click.option("--spike-ins", type=FILE)
 @click.option("--references", type=FILE, help="The sequences that BAM files name.")
-@common.outdir
+@common.results
 @common.threads
-def index(outdir: Path, **options: Any) -> None:
+def index(results: Any, **options: Any) -> None:
     """Build or take over the index, and find each transcript's gene."""
-    from eqcell.files.results import Results
     from eqcell.stages import index
 
-    index.run(Results(outdir), **options)
+    index.run(results, **options)
 
 
 @stage.command()
@@ -81,12 +79,11 @@ def pseudoalign(plan: Path, **options: Any) -> None:
 @click.argument("shards", type=FILE, nargs=-1, required=True)
 @click.option("--transcripts", type=FILE, required=True)
 @click.option("--onlist", type=FILE)
-@common.outdir
+@common.results
 @common.threads
-def merge(plan: Path, shards: tuple[Path, ...], transcripts: Path, onlist: Path | None, outdir: Path) -> None:
+def merge(plan: Path, shards: tuple[Path, ...], transcripts: Path, onlist: Path | None, results: Any) -> None:
     """Merge the shards into one matrix of every well and barcode."""
     from eqcell.files.plan import Plan
-    from eqcell.files.results import Results
     from eqcell.stages import merge
 
-    merge.run(Plan.load(plan), list(shards), transcripts, Results(outdir), onlist=onlist)
+    merge.run(Plan.load(plan), list(shards), transcripts, results, onlist=onlist)

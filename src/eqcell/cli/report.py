@@ -27,9 +27,7 @@ options = common.together(
 
 @common.eqcell.command()
 @results
-@click.option(
-    "-o", "--outdir", type=click.Path(file_okay=False, path_type=Path), help="Folder for the page.  [default: RESULTS]"
-)
+@click.option("-o", "--outdir", type=common.FOLDER, help="Folder for the page.  [default: RESULTS]")
 @common.labels
 @options
 def report(results: Path, outdir: Path | None, **options: Any) -> None:

@@ -8,6 +8,7 @@ from scipy import sparse
 from eqcell.compute import blocks, in_parallel
 from eqcell.errors import NotApplicable
 from eqcell.evaluation.agreement import label_codes
+from eqcell.groups import membership
 
 JUDGED_SHARE = 0.3
 TRUE_MARKERS = 200
@@ -82,7 +83,7 @@ def _types(labels: ArrayLike) -> tuple[np.ndarray, sparse.csr_array]:
     large = np.bincount(codes) >= SMALLEST_TYPE
     if len(names) < 2 or not large.any():
         raise NotApplicable(f"Markers are judged on two labels or more, one with at least {SMALLEST_TYPE} cells.")
-    return labelled, sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))[large]
+    return labelled, membership(codes, len(large)).T.tocsr()[large]
 
 
 def _log_normalised(counts: sparse.csr_array) -> sparse.csr_array:

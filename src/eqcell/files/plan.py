@@ -8,8 +8,7 @@ from eqcell.files.atomic import write_text
 from eqcell.files.sheet import Sheet
 from eqcell.reads.probe import Probe
 from eqcell.reads.protocols import Protocol
-from eqcell.reads.pseudoalign import Run
-from eqcell.reads.source import Source
+from eqcell.reads.source import Run, Source
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """A folder of results: matrices, tables, and for each stage a record of how it ran."""
 
 import json
+import logging
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -23,6 +24,9 @@ FORMAT = 1
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
+log = logging.getLogger("eqcell")
+
+
 @dataclass
 class Record:
     """How one stage ran. Saved as `info/STAGE.json`, it also gives the format of the stage's tables."""
@@ -40,9 +44,9 @@ class Results:
     """The output folder. Stages write inside `with results.stage(...)`; later stages and the report read it back."""
 
     def __init__(self, folder: Path, *, may_skip: bool = False) -> None:
-        self.folder = folder
+        self.folder = self._home = folder  # the second is where its files end up
         self.may_skip = may_skip
-        self._record = Record({})
+        self._record, self._summary = Record({}), ""
         self._unfinished: ExitStack | None = None
 
     @contextmanager
@@ -51,7 +55,8 @@ class Results:
 
         Its files appear together, at its end. Those that an earlier run of it wrote, and this one does not, then go.
         """
-        record = self._record = Record(json.loads(json.dumps(parameters, default=_plain)))
+        record = Record(json.loads(json.dumps(parameters, default=_plain)))
+        self._record, self._summary = record, ""
         try:
             with ExitStack() as self._unfinished:
                 yield record
@@ -62,6 +67,15 @@ class Results:
         finally:
             self._unfinished = None
         self._save(name, record)
+        for alert in record.alerts:
+            log.warning("Warning: %s", alert)
+        if said := f"Skipped {name}: {record.skipped}" if record.skipped else self._summary:
+            log.info("%s", said)
+
+    def conclude(self, finding: str, *files: str) -> None:
+        """Have the current stage end by saying what it found, and in which of its files to look."""
+        where = self._home / files[0] if len(files) == 1 else f"{', '.join(files)} in {self._home}"
+        self._summary = f"{finding} See {where}" if files else finding
 
     @contextmanager
     def all_at_once(self) -> Iterator["Results"]:
@@ -69,6 +83,7 @@ class Results:
         self.folder.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=".partial-", dir=self.folder) as scratch:
             fresh = Results(Path(scratch), may_skip=self.may_skip)
+            fresh._home = self._home
             yield fresh
             records = fresh.records()
             for file in (file for record in records.values() for file in record.files):

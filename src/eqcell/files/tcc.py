@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from eqcell.errors import InputError, NotApplicable, some
+from eqcell.groups import merged_columns
 
 # What eqcell itself finds out about each cell that it counts.
 CELL_COLUMNS = ("barcode", "reads", "rate", "counts", "classes", "genes", "mito_share", "spike_in_share", "status")
@@ -114,10 +115,7 @@ def gene_counts(adata: ad.AnnData) -> ad.AnnData:
         return adata
     genes = gene_table(adata.uns["transcripts"])
     gene = class_genes(class_transcripts(adata), adata.uns["transcripts"])
-    single = np.flatnonzero(gene >= 0).astype(np.int32)
-    ones = np.ones(len(single), np.int32)
-    counts = adata.X @ sparse.csr_matrix((ones, (single, gene[single].astype(np.int32))), (adata.n_vars, len(genes)))
-    counts.sort_indices()
+    counts = sparse.csr_matrix(merged_columns(sparse.csr_array(adata.X), gene, len(genes)))
     uns = {key: adata.uns[key] for key in ("protocol", "library")}
     return ad.AnnData(counts, obs=adata.obs.copy(), var=genes, uns=uns)
 

@@ -4,9 +4,9 @@ import numpy as np
 from scipy import sparse
 
 from eqcell.compute import in_parallel
+from eqcell.groups import group_means
 from eqcell.isoforms.contrasts import USUAL_CORRELATION, Contrasts, correlation_of, weights_of
 from eqcell.isoforms.genes import Genes
-from eqcell.space.neighbours import group_means
 
 SAMPLE, BLOCK = 10_000, 1000  # cells
 

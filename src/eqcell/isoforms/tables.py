@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from eqcell.fdr import false_discovery_rates
+from eqcell.fdr import FDR, false_discovery_rates
 from eqcell.isoforms.genes import Genes
 from eqcell.isoforms.switches import SIDE_A, SIDE_B, Switch
 
-FDR = 0.05  # genes up to it are reported with their cells and shares
 CARRIER = 0.25  # a class or transcript carries a side if it gains this much of the largest gain there
 EM_STEPS = 200
 SHARE_COLUMNS = ["gene", "kind", "name", "transcripts", "share_a", "share_b"]

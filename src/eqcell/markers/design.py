@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from eqcell.errors import InputError
+from eqcell.groups import group_means
 from eqcell.space.blas import serial_blas
-from eqcell.space.neighbours import group_means
 
 MAX_TERMS = 500
 

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from eqcell.compute import in_parallel
+from eqcell.groups import membership
 from eqcell.markers.shards import map_rows
 from eqcell.space.blas import serial_blas
 from eqcell.space.components import excess_variance, leading_axes
@@ -94,11 +95,7 @@ class _Residuals:
         n_groups, cells = self.groups.max() + 1, slice(runs[-1].stop)
 
         def add_up(run: slice) -> sparse.csr_array:
-            groups = self.groups[run]
-            members = sparse.csr_array(
-                (np.ones(len(groups)), (groups, np.arange(len(groups)))), (n_groups, len(groups))
-            )
-            return members @ self.counts[self.order[run]]
+            return membership(self.groups[run], n_groups).T.tocsr() @ self.counts[self.order[run]]
 
         totals = sum(in_parallel(add_up, runs[1:]), add_up(runs[0])).toarray()
         depths = np.array([np.bincount(self.groups[cells], depth[cells], n_groups) for depth in self.depths]).T

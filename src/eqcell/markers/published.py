@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from eqcell.compute import blocks, in_parallel
+from eqcell.compute import in_parallel, row_blocks
 from eqcell.markers.cell_sets import overlaps, packed
 from eqcell.markers.shards import each_count
 from eqcell.space.blas import serial_blas
@@ -26,8 +26,7 @@ def expressed_genes(counts: sparse.csr_array, order: np.ndarray, size_factors: n
         logged = np.log1p(part.data / np.repeat(size_factors[run], np.diff(part.indptr)))
         return np.bincount(part.indices, logged, counts.shape[1])
 
-    ends = np.concatenate([[0], np.cumsum(np.diff(counts.indptr)[order])])
-    sums = np.sum(in_parallel(add_up, blocks(ends, max(10**6, counts.nnz // 200))), axis=0)
+    sums = np.sum(in_parallel(add_up, row_blocks(counts.indptr, order, 10**6, 200)), axis=0)
     return np.flatnonzero(sums >= np.quantile(sums[sums > 0], 1 - KEPT_SHARE))
 
 

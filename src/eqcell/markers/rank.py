@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from eqcell.fdr import false_discovery_rates
+from eqcell.fdr import FDR, false_discovery_rates
 from eqcell.markers.cell_sets import packed
 from eqcell.markers.fit import Columns
 from eqcell.markers.mixture import EFFECTS, ODDS, OFF, ON
@@ -24,7 +24,6 @@ from eqcell.markers.prepare import Prepared
 from eqcell.markers.published import MAX_ON_SHARE, bimodality, mean_shift, published_order, voting
 from eqcell.space.components import excess_variance
 
-FDR = 0.05
 CANDIDATES = 2000  # best genes, which may found or join modules
 SURELY_COHERENT = 0.25  # admits the genes of a type too rare to reach significance
 MIN_MODULE = 3  # genes

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 from scipy import sparse
 
-from eqcell.compute import blocks, in_parallel, kernel, thread_count
+from eqcell.compute import blocks, in_parallel, kernel, row_blocks, thread_count
 
 Result = TypeVar("Result")
 
@@ -40,8 +40,7 @@ def map_rows(
     function: Callable[[sparse.csr_array], Result], counts: sparse.csr_array, rows: np.ndarray
 ) -> list[Result]:
     """Call a function, in threads, on runs of these rows. SciPy would copy and convert them all at once."""
-    ends = np.concatenate([[0], np.cumsum(np.diff(counts.indptr)[rows])])
-    return in_parallel(lambda run: function(counts[rows[run]]), blocks(ends, max(300_000, ends[-1] // 200)))
+    return in_parallel(lambda run: function(counts[rows[run]]), row_blocks(counts.indptr, rows, 300_000, 200))
 
 
 def column_sums(counts: sparse.csr_array, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

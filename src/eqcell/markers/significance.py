@@ -18,10 +18,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from eqcell.groups import group_means
 from eqcell.markers.design import centred, combined, without_values
 from eqcell.markers.halves import Halves
 from eqcell.markers.shards import each_count, gene_sums, rank_scores, weighted_sums
-from eqcell.space.neighbours import group_means
 
 CELLS_PER_AXIS = 10  # more axes than this allows would be noise, and each costs power
 

@@ -12,12 +12,13 @@ from matplotlib.collections import PathCollection
 from matplotlib.colors import LogNorm, to_rgba_array
 from matplotlib.patheffects import withStroke
 
+from eqcell.analysis.inputs import matrix_of
 from eqcell.errors import InputError, some
+from eqcell.groups import as_groups
 from eqcell.pl._common import (
     RAMP,
     axes,
     column,
-    counts_in,
     group_colours,
     legend,
     literal,
@@ -26,7 +27,6 @@ from eqcell.pl._common import (
     place_of,
 )
 from eqcell.report import colours
-from eqcell.report.groups import as_groups
 from eqcell.report.study import MOST_GROUPS
 
 LONGEST_LABEL = 4  # characters of the names that are also written on the map
@@ -61,7 +61,7 @@ def cells(
     elif color in adata.obs:
         _groups(ax, points, as_groups(adata.obs[color]), color)
     elif (place := place_of(color, adata.var_names, adata.var.get("symbol"))) is not None:
-        _expression(ax, points, column(counts_in(adata, layer), place), adata.obs.get("size_factor"))
+        _expression(ax, points, column(matrix_of(adata, layer), place), adata.obs.get("size_factor"))
     elif (module := re.fullmatch(r"module ([1-9]\d*)", color)) and "modules" in adata.obsm:
         if int(module[1]) > adata.obsm["modules"].shape[1]:
             raise InputError(f"There is no {color}: the data have {adata.obsm['modules'].shape[1]}.")

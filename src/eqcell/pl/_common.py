@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import anndata as ad
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -72,9 +71,3 @@ def place_of(name: str, ids: pd.Index, symbols: pd.Series | None) -> int | None:
 def column(matrix: Any, place: int) -> np.ndarray:
     values = matrix[:, [place]]
     return np.ravel(values.toarray() if sparse.issparse(values) else values)
-
-
-def counts_in(adata: ad.AnnData, layer: str | None) -> Any:
-    if layer is not None and layer not in adata.layers:
-        raise InputError(f"There is no layer {layer!r}. Pass the one that holds the counts.")
-    return adata.X if layer is None else adata.layers[layer]

@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from scipy.special import pdtr
 
+from eqcell.analysis.inputs import checked_counts, matrix_of
 from eqcell.errors import InputError, some
-from eqcell.files.counts import as_counts
 from eqcell.pl._cells import highlight, points_of
-from eqcell.pl._common import axes, column, counts_in, literal, need, place_of
+from eqcell.pl._common import axes, column, literal, need, place_of
 from eqcell.report import colours
 from eqcell.report.isoforms import leading_shares
 
@@ -43,9 +43,8 @@ def gene(adata: ad.AnnData, name: str, *, basis: str = "umap", layer: str | None
 
 def fitted_histogram(adata: ad.AnnData, place: int, layer: str | None = None) -> tuple[np.ndarray, ...]:
     """Return bin edges from 1, and as (off, on) by bins the cells seen and those that each component expects."""
-    counts, fit = column(counts_in(adata, layer), place), adata.var.iloc[place]
-    if as_counts(counts[None]) is None:
-        raise InputError(f"{layer or 'X'} does not hold raw counts. Pass the layer that does as `layer`.")
+    counts, fit = column(matrix_of(adata, layer), place), adata.var.iloc[place]
+    checked_counts(counts[None], layer)
     top, on = int(counts.max()), column(adata.layers["on"], place).astype(bool)
     half_octaves = np.unique(np.round(2 ** (np.arange(np.ceil(2 * np.log2(top + 1)) + 1) / 2))).astype(int)
     edges = np.arange(1, max(top, 4) + 2) if top <= MOST_BINS else half_octaves

@@ -5,9 +5,10 @@ from pathlib import Path
 import anndata as ad
 from scipy import sparse
 
+from eqcell.analysis.cluster import add_embeddings
 from eqcell.files.results import Results
+from eqcell.groups import as_groups
 from eqcell.report.folder import SIDES, Folder
-from eqcell.report.groups import as_groups
 
 
 def load(results: str | Path) -> ad.AnnData:
@@ -17,8 +18,7 @@ def load(results: str | Path) -> ad.AnnData:
     if (cells := folder.mapped) is not None:
         for name, values in cells.filter(regex="^(?!umap_|diffusion_)").items():
             adata.obs[name] = as_groups(values) if name.endswith("cluster") else values.to_numpy()
-        adata.obsm["X_umap"] = cells.filter(like="umap_").to_numpy()
-        adata.obsm["X_diffmap"] = cells.filter(like="diffusion_").to_numpy()
+        add_embeddings(adata, cells)
         adata.uns["cluster"] = {name: folder.table(f"{name}.csv") for name in ("clusters", "subclusters")}
     if folder.has(SIDES):
         sides = ad.read_h5ad(folder.path / SIDES)

@@ -9,18 +9,19 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy import sparse
 
+from eqcell.analysis.inputs import column_of
 from eqcell.errors import NotApplicable
 from eqcell.files.results import Results
+from eqcell.groups import as_groups
 from eqcell.pl._common import LONGEST_NAME, axes, need
 from eqcell.pl._panels import KINDS, draw
 from eqcell.report import clusters
 from eqcell.report.evaluation import section as evaluation_section
 from eqcell.report.folder import Folder
-from eqcell.report.groups import as_groups, is_marker, marked
+from eqcell.report.groups import is_marker, marked
 from eqcell.report.panels import Section
 from eqcell.report.quality import section as quality_section
 from eqcell.report.study import Study
-from eqcell.tl._inputs import column_of
 
 COLUMNS = 3
 

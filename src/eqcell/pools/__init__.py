@@ -1,1 +1,1 @@
-"""Cells pooled by cluster or sample, and the transcripts that a pool's classes imply."""
+"""The transcripts that the pooled classes of a cluster imply."""

@@ -12,9 +12,8 @@ import pysam
 
 from eqcell.errors import InputError, some
 from eqcell.reads.classes import class_matrix
-from eqcell.reads.pseudoalign import Run
 from eqcell.reads.shard import CELL, records_of, write_shard
-from eqcell.reads.source import Source
+from eqcell.reads.source import Run, Source
 
 _LONGEST_FRAGMENT = 1000
 

@@ -11,7 +11,7 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 import numpy as np
 
@@ -26,18 +26,11 @@ from eqcell.reads.pipes import PIPE_BYTES, send
 from eqcell.reads.probe import Probe
 from eqcell.reads.protocols import STRANDS, Protocol, Segment
 from eqcell.reads.shard import CELL, records_of, write_shard
-from eqcell.reads.source import Source
+from eqcell.reads.source import Run
 
 MAX_READS = 4_000_000_000  # kallisto numbers reads with 32 bits
 _TAG = np.dtype([("cell", "<i4"), ("umi", "<u4")])
 _UNFLUSHED = 256  # records that kallisto may still have in its buffer
-
-
-class Run(NamedTuple):
-    """A row of the sheet: the number of its sample, and its files."""
-
-    sample: int
-    sources: list[Source]
 
 
 def pseudoalign(

@@ -30,3 +30,10 @@ def unpacked(source: Source) -> Iterator[BinaryIO]:
             yield file
     except DAMAGED as error:
         raise InputError(f"{source.name} is cut short or damaged ({error}). Copy or download it again.") from None
+
+
+class Run(NamedTuple):
+    """A row of the sheet: the number of its sample, and its files."""
+
+    sample: int
+    sources: list[Source]

@@ -2,9 +2,10 @@
 
 import pandas as pd
 
+from eqcell.groups import as_groups
 from eqcell.report import panels
 from eqcell.report.folder import Folder
-from eqcell.report.groups import as_groups, crossed
+from eqcell.report.groups import crossed
 from eqcell.report.panels import Panel, Section
 from eqcell.report.study import Study
 

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from natsort import natsorted, ns
 from scipy import sparse
 
-FDR = 0.05  # that of markers.rank, whose import would load numba and take half as long as the page
+from eqcell.fdr import FDR
+from eqcell.groups import membership
+
 LEAST_GAP = 0.15  # between the shares of cells in which a gene is on, inside a group and outside
 DISCOUNT = 0.05  # power of a marker's place in the ranking; among near equals, the strong gene names the group
 MARKERS_OF_A_GROUP = 4
@@ -20,14 +21,6 @@ class Grouping:
     groups: pd.Categorical  # of all cells
     shares: np.ndarray  # groups by markers: the share of cells in which it is on
     markers: list[list[int]]  # for each group, its best columns of `shares`
-
-
-def as_groups(column: pd.Series) -> pd.Categorical:
-    """Return a column as text categories in natural order, in which 2 comes before 10. Empty values are in none."""
-    codes, values = pd.factorize(column)
-    names = [str(int(value)) if isinstance(value, float) and value.is_integer() else str(value) for value in values]
-    order = pd.Index(natsorted(sorted(set(names) - {""}), alg=ns.IGNORECASE), dtype=object)
-    return pd.Categorical.from_codes(np.append(order.get_indexer(names), -1)[codes], order)
 
 
 def crossed(rows: pd.Categorical, columns: pd.Categorical, amounts: np.ndarray | int = 1) -> pd.DataFrame:
@@ -47,9 +40,7 @@ def marked(groups: pd.Categorical, on: sparse.csc_array, rows: np.ndarray, weigh
 
     `on` is the cells in `rows`, each standing for `weights` cells, by the markers, best first.
     """
-    codes = groups.codes[rows]
-    cells = np.flatnonzero(codes >= 0)
-    members = sparse.csr_array((weights[cells], (codes[cells], cells)), (len(groups.categories), len(rows)))
+    members = membership(groups.codes[rows], len(groups.categories), weights).T.tocsr()
     counts, sizes = (members @ on).toarray(), members.sum(axis=1)[:, None]
     rest = weights.sum() - sizes
     inside, outside = counts / sizes.clip(1), (weights @ on - counts) / rest.clip(1)

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from eqcell.fdr import FDR
 from eqcell.report.folder import GENES
 from eqcell.report.gene_info import describe
-from eqcell.report.groups import DISCOUNT, FDR
+from eqcell.report.groups import DISCOUNT
 from eqcell.report.packing import sparse_columns
 from eqcell.report.panels import Section, columns_of
 from eqcell.report.study import Study

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from eqcell.fdr import FDR
 from eqcell.report.folder import Folder
-from eqcell.report.groups import FDR
 
 REFERENCES = {
     "Bray et al., 2016": "Bray NL, Pimentel H, Melsted P, Pachter L. "

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from eqcell.evaluation.thinning import reads_of, saturation, surviving
+from eqcell.groups import as_groups
 from eqcell.report import panels
 from eqcell.report.folder import TCC, Folder
-from eqcell.report.groups import as_groups
 from eqcell.report.panels import Panel, Section, columns_of
 from eqcell.report.study import Study
 

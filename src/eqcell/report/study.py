@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from eqcell.groups import as_groups
 from eqcell.report.folder import GENES, Folder
-from eqcell.report.groups import Grouping, as_groups, is_marker, marked
+from eqcell.report.groups import Grouping, is_marker, marked
 from eqcell.report.sample import Counts, Drawn, best_counts, draw_cells
 
 MOST_GROUPS = 500  # a column with more names cells rather than groups

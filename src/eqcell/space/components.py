@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from eqcell.compute import blocks, in_parallel, kernel
+from eqcell.compute import in_parallel, kernel, row_blocks
 from eqcell.space.batches import without_batches
 from eqcell.space.blas import serial_blas
 from eqcell.space.order import fingerprints, shuffled
@@ -147,8 +147,7 @@ def _moments(
         return sums
 
     for group in groups:
-        sizes = np.cumsum(np.append(0, counts.indptr[group + 1] - counts.indptr[group]))
-        sums = sum(in_parallel(add_up, [group[run] for run in blocks(sizes, max(10**6, sizes[-1] // 8))]))
+        sums = sum(in_parallel(add_up, [group[run] for run in row_blocks(counts.indptr, group, 10**6, 8)]))
         totals += sums
         explained += np.asarray(sums)[:, 1] ** 2 / len(group)
     return totals[:, 0], totals[:, 1] / len(cells), (totals[:, 2] - explained) / len(cells)

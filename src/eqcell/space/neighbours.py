@@ -3,6 +3,7 @@
 import numpy as np
 
 from eqcell.compute import in_parallel, kernel
+from eqcell.groups import group_means
 
 EXACT_UP_TO = 12_000  # points
 LIST_SIZE = 256  # points in the average list
@@ -54,11 +55,6 @@ def k_means(points: np.ndarray, k: int, rounds: int) -> np.ndarray:
     for _ in range(rounds):
         centres = group_means(points, np.unique(nearest(centres, points, 1)[0][:, 0], return_inverse=True)[1])
     return centres
-
-
-def group_means(points: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """Return the mean point of each group, for codes that run from 0 without gaps."""
-    return np.stack([np.bincount(groups, axis) for axis in points.T], axis=1) / np.bincount(groups)[:, None]
 
 
 def _search(

@@ -1,16 +1,14 @@
 """Everything that a matrix allows, in one process: the pipeline from `load` on."""
 
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import anndata as ad
 
+from eqcell.analysis.choice import Choice
+from eqcell.analysis.request import request_of
 from eqcell.files.results import Results
-from eqcell.stages import cluster, evaluate, isoforms, keep, load, markers, quantify, report
-from eqcell.tl._request import request_of
+from eqcell.stages import cluster, evaluate, isoforms, load, markers, quantify, report
 
 # The options of each stage. nextflow_schema.json says the same of the pipeline's.
 OPTIONS = {
@@ -23,14 +21,12 @@ OPTIONS = {
     "report": ("labels", "gene_info", "species", "title"),
 }
 
-log = logging.getLogger("eqcell")
-
 
 def run(adata: ad.AnnData, outdir: Path, *, columns: list[tuple[str, str]], **options: Any) -> None:
     """Run every stage that applies. The report shows this run alone, whatever `outdir` held before."""
     own = {stage: {name: options[name] for name in names if name in options} for stage, names in OPTIONS.items()}
-    with Results(outdir, may_skip=True).all_at_once() as results, _telling_of(outdir, results.folder):
-        adata = load.run(adata, results, keep.Choice(**own["keep"]), columns=columns, seed=options.get("seed", 0))
+    with Results(outdir, may_skip=True).all_at_once() as results:
+        adata = load.run(adata, results, Choice(**own["keep"]), columns=columns, seed=options.get("seed", 0))
         request_of(adata, options.get("labels"), options.get("experiments", ()), options.get("types"))  # refuses early
         markers.run(adata, results, **own["markers"])
         cluster.run(adata, results, **own["cluster"])
@@ -38,10 +34,6 @@ def run(adata: ad.AnnData, outdir: Path, *, columns: list[tuple[str, str]], **op
         quantify.run(adata, results, **own["quantify"])
         evaluate.run(adata, results, **own["evaluate"])
         report.run(results, **own["report"])
-        for stage, record in results.records().items():
-            if record.skipped:
-                log.info("Skipped %s: %s", stage, record.skipped)
-    log.info("The report is %s", outdir / "report.html")
 
 
 def _with_clusters(adata: ad.AnnData, results: Results, groups: str | None) -> ad.AnnData:
@@ -49,18 +41,3 @@ def _with_clusters(adata: ad.AnnData, results: Results, groups: str | None) -> a
     if groups not in ("cluster", "subcluster") or (cells := results.table("cells.csv")) is None:
         return adata
     return ad.AnnData(adata.X, adata.obs.assign(**{groups: cells[groups].to_numpy()}), adata.var, adata.uns)
-
-
-@contextmanager
-def _telling_of(outdir: Path, scratch: Path) -> Iterator[None]:
-    """Have the stages say where their files will be, not where they are meanwhile."""
-
-    def moved(entry: logging.LogRecord) -> bool:
-        entry.msg, entry.args = entry.getMessage().replace(str(scratch), str(outdir)), None
-        return True
-
-    log.addFilter(moved)
-    try:
-        yield
-    finally:
-        log.removeFilter(moved)

@@ -2,7 +2,6 @@
 
 import heapq
 import json
-import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
@@ -21,8 +20,7 @@ from eqcell.reads.barcodes import installed_onlist, read_onlist
 from eqcell.reads.check import Glimpse, check_reads, choose_protocol, glimpse
 from eqcell.reads.probe import PROBE_READS, SAMPLE_READS, Probe
 from eqcell.reads.protocols import PROTOCOLS, Protocol, protocol_named
-from eqcell.reads.pseudoalign import Run
-from eqcell.reads.source import Source
+from eqcell.reads.source import Run, Source
 
 SHARD_BYTES = 3_000_000_000  # about 50 million gzipped reads, beside which loading a human index is a few percent
 PLATE_RUNS = 96  # looked at ahead; every file is checked in full as it is pseudoaligned
@@ -71,7 +69,7 @@ def run(
             files = [name for row in rows for name in sheet.runs[row][1]]
             write_text(results.folder / f"shards/{number}.json", json.dumps(files))
         record.figures.update(protocol=chosen.name, layout=chosen.layout, strand=chosen.strand, shards=len(plan.shards))
-    logging.getLogger("eqcell").info("%d runs of %s, in %d shards.", len(runs), chosen.name, len(plan.shards))
+        results.conclude(f"{len(runs):,} runs of {chosen.name}, in {len(plan.shards):,} shards.")
     return plan
 
 

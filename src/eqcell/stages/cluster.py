@@ -1,14 +1,14 @@
 """A matrix to `cells.csv`, `clusters.csv` and `subclusters.csv`."""
 
-import logging
 from typing import Any
 
 import anndata as ad
 import numpy as np
 
+from eqcell.analysis.cluster import Tables, tables
+from eqcell.analysis.cluster_settings import Settings
 from eqcell.errors import some
 from eqcell.files.results import Results
-from eqcell.tl._cluster import Tables, tables
 
 UNSTABLE = 0.6  # Hennig's bound for a pattern that is more than chance
 
@@ -16,7 +16,7 @@ UNSTABLE = 0.6  # Hennig's bound for a pattern that is more than chance
 def run(adata: ad.AnnData, results: Results, *, distances: np.ndarray | None = None, **options: Any) -> None:
     """Map the cells. The options are those of `eqcell.tl.cluster`; `adata` is not changed."""
     with results.stage("cluster", **options) as record:
-        found = tables(adata, distances=distances, **options)
+        found = tables(adata, Settings(**options), distances=distances)
         results.write_table("cells.csv", found.cells)
         results.write_table("clusters.csv", found.clusters)
         results.write_table("subclusters.csv", found.subclusters)
@@ -31,15 +31,12 @@ def run(adata: ad.AnnData, results: Results, *, distances: np.ndarray | None = N
             record.figures["doublets"] = int(found.cells["doublet"].sum())
         record.alerts = _alerts(found, options.get("k"))
 
-        log = logging.getLogger("eqcell")
-        for alert in record.alerts:
-            log.warning("Warning: %s", alert)
         counted = [
             f"{name}: {record.figures[name]:,}"
             for name in ("cells", "clusters", "subclusters", "doublets")
             if name in record.figures
         ]
-        log.info("Mapped %s. See %s", ", ".join(counted), results.folder / "cells.csv")
+        results.conclude(f"Mapped {', '.join(counted)}.", "cells.csv")
 
 
 def _alerts(found: Tables, k: int | None) -> list[str]:

@@ -5,6 +5,7 @@ from tempfile import TemporaryDirectory
 
 import anndata as ad
 
+from eqcell.analysis.choice import Choice
 from eqcell.files.counts import read_counts
 from eqcell.files.results import Results
 from eqcell.files.sheet import read_sheet
@@ -19,7 +20,7 @@ def run(
     strand: str | None = None,
     barcodes: Path | None = None,
     shards: int | None = None,
-    choice: keep.Choice | None = None,
+    choice: Choice | None = None,
     **reference: Path,
 ) -> ad.AnnData:
     """Return the kept cells' TCCs. `reference` holds the files that the index stage takes."""
@@ -31,4 +32,4 @@ def run(
         folder = results.folder / "index"
         parts = [pseudoalign.run(plan, number, folder, checked.folder) for number in range(len(plan.shards))]
         merge.run(plan, parts, folder / index.TRANSCRIPTS, results, onlist=made.get("onlist"))
-    return keep.run(read_counts(results.folder / "raw/tcc.h5ad"), results, choice or keep.Choice())
+    return keep.run(read_counts(results.folder / "raw/tcc.h5ad"), results, choice or Choice())

@@ -1,14 +1,13 @@
 """A matrix and the earlier results to the tables of the evaluation."""
 
-import logging
 from pathlib import Path
 from typing import Any
 
 import anndata as ad
 
+from eqcell.analysis.evaluate import LEADING_GENES, evaluation
 from eqcell.files.earlier import earlier_cells, earlier_ranking
 from eqcell.files.results import Results
-from eqcell.tl._evaluate import LEADING_GENES, evaluation
 
 _HEADLINES = {
     "ari": "ARI {ari:.3f} and error rate {error_rate:.1%} against the labels.",
@@ -31,8 +30,5 @@ def run(adata: ad.AnnData, results: Results, *, earlier: Path | None = None, **o
         for name, table in found.tables.items():
             results.write_table(f"{name}.csv", table)
 
-        log = logging.getLogger("eqcell")
-        for alert in record.alerts:
-            log.warning("Warning: %s", alert)
         said = [line.format(**found.figures) for name, line in _HEADLINES.items() if name in found.figures]
-        log.info(f"{' '.join(said)} See {', '.join(record.files)} in {results.folder}")
+        results.conclude(" ".join(said), *record.files)

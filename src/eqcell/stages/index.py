@@ -1,12 +1,12 @@
 """Make the `index` folder: kallisto's index, and the table of its transcripts with their genes."""
 
 import json
-import logging
 import shutil
 from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import cast
 
 import pandas as pd
 
@@ -39,28 +39,23 @@ def run(
         work = Path(scratch).absolute()
         exons = annotation.read_exons(gtf) if gtf else None
         mapped = annotation.read_gene_map(t2g) if t2g else exons
-        source = (references or index or transcriptome or genome or Path()).name
         if references:
-            listed = pd.read_csv(references, sep="\t", dtype={"id": str}, keep_default_na=False).assign(spike_in=False)
-            headers = [header for header, _ in reference.sequences(transcriptome)] if transcriptome else listed["id"]
-            source = "the BAM files"
-        elif index and index.is_dir():
-            listed = _saved_table(index)
-            headers, index = listed["id"], index / INDEX
+            source, (listed, headers) = "the BAM files", _aligned_transcripts(references, transcriptome)
         elif index:
-            listed = _indexed_transcripts(index, work)
-            headers = listed["id"]
+            listed = _saved_table(index) if index.is_dir() else _indexed_transcripts(index, work)
+            source, headers, index = index.name, listed["id"].tolist(), index / INDEX if index.is_dir() else index
         else:
-            if transcriptome:
-                records = reference.transcript_sequences(transcriptome)
-            elif genome and gtf:
-                records = reference.spliced_sequences(genome, exons, gtf.name)
+            source = names.get("transcriptome") or names["genome"]
+            records = (
+                reference.spliced_sequences(genome, exons, names["gtf"])
+                if genome and not transcriptome
+                else reference.transcript_sequences(cast(Path, transcriptome))
+            )
             listed, headers = _write_fasta(records, spike_ins, work / "transcripts.fa")
-        if mapped is None and "gene_id" in listed:
-            table = listed
-        else:
-            in_headers = annotation.genes_in_headers(list(headers))
-            table = reference.transcript_table(listed, source, in_headers, mapped, (t2g or gtf or Path()).name)
+        table = listed
+        if mapped is not None or "gene_id" not in listed:
+            map_name = names.get("t2g") or names.get("gtf", "")
+            table = reference.transcript_table(listed, source, annotation.genes_in_headers(headers), mapped, map_name)
 
         if not references:
             with results.writing(f"index/{INDEX}") as path:
@@ -73,7 +68,7 @@ def run(
         record.figures.update(transcripts=len(table), genes=table["gene_id"].nunique(), kallisto=kallisto.version())
         with results.writing(f"index/{BUILD}") as path:
             path.write_text(json.dumps({"format": record.format, **names, **record.figures}), encoding="utf-8")
-    logging.getLogger("eqcell").info("%d transcripts of %d genes.", len(table), record.figures["genes"])
+        results.conclude(f"{len(table):,} transcripts of {record.figures['genes']:,} genes.")
 
 
 def _check_choice(given: dict[str, Path | None], spike_ins: Path | None, *, needs_index: bool) -> None:
@@ -84,6 +79,13 @@ def _check_choice(given: dict[str, Path | None], spike_ins: Path | None, *, need
         raise InputError(
             "A saved --index is used as it is. Leave it out to build one from the FASTA files, or leave them out."
         )
+
+
+def _aligned_transcripts(references: Path, transcriptome: Path | None) -> tuple[pd.DataFrame, list[str]]:
+    """Return the sequences that BAM files name, and headers that may give their genes."""
+    listed = reference.read_transcripts(references).assign(spike_in=False)
+    headers = [header for header, _ in reference.sequences(transcriptome)] if transcriptome else listed["id"].tolist()
+    return listed, headers
 
 
 def _write_fasta(

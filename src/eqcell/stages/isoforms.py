@@ -1,7 +1,6 @@
 """The isoform stage: in one go, or as shards of genes that the pipeline scatters."""
 
 import json
-import logging
 import math
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,11 +10,12 @@ import anndata as ad
 import numpy as np
 from scipy import sparse
 
+from eqcell.analysis.isoforms import gather, gene_starts, prepare, score
 from eqcell.compute import blocks
+from eqcell.fdr import FDR
 from eqcell.files.results import Record, Results
 from eqcell.files.tcc import library_of
-from eqcell.isoforms.tables import FDR, Findings
-from eqcell.tl._isoforms import gather, gene_starts, prepare, score
+from eqcell.isoforms.tables import Findings
 
 SHARD_NONZEROS = 50_000_000  # about a minute of one core
 
@@ -95,7 +95,5 @@ def _write(parts: list[Findings], prepared: ad.AnnData, results: Results, record
             "of classes are surer than those of transcripts."
         )
     unit = f", with each {facts['replicate']} as one replicate" if facts["replicate"] else ""
-    logging.getLogger("eqcell").info(
-        f"Isoform switches in {len(reported):,} of {len(findings.table):,} genes at {FDR:.0%} FDR{unit}: "
-        f"{results.folder / 'isoforms.csv'}"
-    )
+    finding = f"Isoform switches in {len(reported):,} of {len(findings.table):,} genes at {FDR:.0%} FDR{unit}."
+    results.conclude(finding, "isoforms.csv")

@@ -5,17 +5,18 @@ from pathlib import Path
 import anndata as ad
 import numpy as np
 
+from eqcell.analysis.choice import Choice
+from eqcell.analysis.inputs import column_of
 from eqcell.files.results import Results
 from eqcell.files.tcc import CELL_COLUMNS, is_tcc
 from eqcell.stages import keep
-from eqcell.tl._inputs import column_of
 
 _MANY_BARCODES = 10_000
 _FEW_COUNTS = 20
 
 
 def run(
-    adata: ad.AnnData, results: Results, choice: keep.Choice, *, columns: list[tuple[str, str]], seed: int = 0
+    adata: ad.AnnData, results: Results, choice: Choice, *, columns: list[tuple[str, str]], seed: int = 0
 ) -> ad.AnnData:
     """Return the cells to analyse. `columns` holds each flag that names a column, with the name."""
     choosing = choice.flags() or _is_unfiltered(adata)

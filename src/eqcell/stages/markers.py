@@ -1,7 +1,6 @@
 """Markers from files to files: in one go, or as the pipeline's three steps."""
 
 import json
-import logging
 from collections.abc import Sequence
 from dataclasses import asdict, fields, is_dataclass
 from pathlib import Path
@@ -11,16 +10,15 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 
-from eqcell import tl
+from eqcell.analysis.inputs import counts_of
+from eqcell.analysis.markers import Settings, annotate, fitted, prepared
 from eqcell.errors import InputError
+from eqcell.fdr import FDR
 from eqcell.files.results import Record, Results, check_format
 from eqcell.files.tcc import gene_counts
 from eqcell.markers.fit import fit, gathered
 from eqcell.markers.prepare import Prepared
-from eqcell.markers.rank import FDR
 from eqcell.markers.shards import Shard
-from eqcell.tl._inputs import counts_of
-from eqcell.tl._markers import Settings, annotate, prepared
 
 SHARD_SIZE = 50_000_000  # non-zeros, some ten seconds of work
 MODULE_GENES = 20  # named in modules.csv
@@ -29,10 +27,11 @@ MODEL_COLUMNS = ["rate_off", "rate_on", "weight_on", "likelihood_gain", "q_ratio
 
 def run(adata: ad.AnnData, results: Results, *, device: str = "auto", **options: Any) -> None:
     """Write `markers.csv`, `modules.csv` and `genes.h5ad`. The options are the fields of `Settings`."""
-    settings = asdict(Settings(**options))
-    with results.stage("markers", **settings) as record:
+    settings = Settings(**options)
+    with results.stage("markers", **asdict(settings)) as record:
         genes = _genes(adata)
-        tl.markers(genes, device=device, **settings)
+        counts = counts_of(genes)
+        annotate(genes, counts, *fitted(genes, counts, settings, device), settings)
         _write(genes, results, record)
 
 
@@ -46,7 +45,7 @@ def run_prepare(adata: ad.AnnData, results: Results, *, shards: int | None = Non
         results.write_matrix("prepared.h5ad", _stored(cells))
         for number, shard in enumerate(cells.shards(counts, shards or 1 + counts.nnz // SHARD_SIZE), 1):
             results.write_matrix(f"shard_{number}.h5ad", _stored(shard))
-        logging.getLogger("eqcell").info(f"Cut {len(cells.tested):,} genes into {number} shards in {results.folder}")
+        results.conclude(f"Cut {len(cells.tested):,} genes into {number} shards.")
 
 
 def run_fit(prepared_file: Path, shard_file: Path, results: Results, *, device: str = "auto") -> None:
@@ -55,7 +54,7 @@ def run_fit(prepared_file: Path, shard_file: Path, results: Results, *, device: 
     with results.stage(f"fit_{shard_file.stem}", **settings):
         genes = fit(_built(Shard, _read(shard_file)[0]), _built(Prepared, cells), device)
         results.write_matrix(f"fit_{shard_file.name}", _stored(genes))
-        logging.getLogger("eqcell").info(f"Fitted {len(genes['gene']):,} genes in {results.folder}")
+        results.conclude(f"Fitted {len(genes['gene']):,} genes.")
 
 
 def run_rank(adata: ad.AnnData, prepared_file: Path, fit_files: Sequence[Path], results: Results) -> None:
@@ -100,10 +99,8 @@ def _write(genes: ad.AnnData, results: Results, record: Record) -> None:
     record.figures.update(tested=tested, significant=significant, modules=len(modules))
     if not significant:
         record.alerts.append(f"No gene is a marker at {FDR:.0%} FDR. The cells may be of one kind, or too few to tell.")
-    logging.getLogger("eqcell").info(
-        f"{significant:,} of {tested:,} genes tested are markers at {FDR:.0%} FDR, in {len(modules)} modules: "
-        f"{results.folder / 'markers.csv'}"
-    )
+    finding = f"{significant:,} of {tested:,} genes tested are markers at {FDR:.0%} FDR, in {len(modules)} modules."
+    results.conclude(finding, "markers.csv")
 
 
 def _stored(contents: Any) -> ad.AnnData:

@@ -1,6 +1,5 @@
 """Merge the shards into `raw/tcc.h5ad`: every well and barcode, before any cell is dropped."""
 
-import logging
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -77,7 +76,7 @@ def run(plan: Plan, shards: list[Path], transcripts: Path, results: Results, *, 
         record.figures["rate"] = record.figures["aligned"] / record.figures["assigned"]
         record.alerts += sorted({alert for summary in summaries for alert in summary["alerts"]})
         record.alerts += _alerts(plan, merged, record.figures)
-    logging.getLogger("eqcell").info("%d barcodes or wells by %d classes.", *merged.counts.shape)
+        results.conclude(f"{adata.n_obs:,} barcodes or wells by {adata.n_vars:,} classes.")
 
 
 def _cells(plan: Plan, merged: Merged) -> pd.DataFrame:

@@ -1,17 +1,16 @@
 """A matrix and `cells.csv` to each cluster's abundances, and each sample's sums."""
 
-import logging
 from pathlib import Path
 from typing import Any
 
 import anndata as ad
 import pandas as pd
 
+from eqcell.analysis.inputs import column_of
+from eqcell.analysis.quantify import pools
 from eqcell.errors import NotApplicable
 from eqcell.files.earlier import earlier_cells
 from eqcell.files.results import Results
-from eqcell.tl._inputs import column_of
-from eqcell.tl._quantify import pools
 
 WIDEST_TABLE = 2000  # pools; more are written as a sparse matrix
 
@@ -30,12 +29,8 @@ def run(
         if "sample_counts" in found.matrices:
             _write_sums(found.matrices["sample_counts"], results)
 
-        log = logging.getLogger("eqcell")
-        for alert in record.alerts:
-            log.warning("Warning: %s", alert)
         samples = f", samples: {found.figures['samples']:,}" if "samples" in found.figures else ""
-        files = f"{', '.join(record.files)} in {results.folder}"
-        log.info(f"Pooled clusters: {found.figures['clusters']:,}{samples}. See {files}")
+        results.conclude(f"Pooled clusters: {found.figures['clusters']:,}{samples}.", *record.files)
 
 
 def _clusters(adata: ad.AnnData, folder: Path, column: str) -> pd.Series:

@@ -1,6 +1,5 @@
 """A folder of results to `report.html`."""
 
-import logging
 from pathlib import Path
 
 import pandas as pd
@@ -13,8 +12,6 @@ from eqcell.report.page import render
 from eqcell.report.study import MOST_GROUPS, Study
 
 FEW_DESCRIBED = 0.2  # of the best genes
-
-log = logging.getLogger("eqcell")
 
 
 def run(
@@ -43,9 +40,7 @@ def run(
         with output.writing("report.html") as path:
             path.write_bytes(page)
         record.figures.update(bytes=len(page), cells_drawn=len(study.drawn.rows))
-    for alert in record.alerts:
-        log.warning("Warning: %s", alert)
-    log.info(f"Report on {len(folder.obs):,} cells ({len(page) / 1e6:.1f} MB): {output.folder / 'report.html'}")
+        output.conclude(f"The report shows {len(folder.obs):,} cells in {len(page) / 1e6:.1f} MB.", "report.html")
 
 
 def _check_labels(folder: Folder, labels: str | None, alerts: list[str]) -> None:

@@ -4,10 +4,11 @@ import logging
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from eqcell.analysis.simulated import simulate_experiment
 from eqcell.files.results import Results
 from eqcell.simulate.design import Design
 from eqcell.stages import analyze, count
-from eqcell.stages.simulate import simulate_experiment, write_reads
+from eqcell.stages.simulate import write_reads
 
 _TINY = Design(cells=200, genes=120, depth=500, droplets=True, empty_droplets=100, type_switches=4, markers=5)
 

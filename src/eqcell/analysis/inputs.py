@@ -1,5 +1,7 @@
 """Getting checked arrays out of an AnnData."""
 
+from typing import Any
+
 import anndata as ad
 import numpy as np
 import pandas as pd
@@ -7,15 +9,26 @@ from scipy import sparse
 
 from eqcell.errors import InputError, some
 from eqcell.files.counts import as_counts, spike_ins
+from eqcell.space.order import fingerprints
+
+
+def matrix_of(adata: ad.AnnData, layer: str | None) -> Any:
+    """Return a layer, or `X` for None."""
+    if layer is not None and layer not in adata.layers:
+        raise InputError(f"There is no layer {layer!r}. The layers are {some(filter(None, adata.layers)) or 'none'}.")
+    return adata.X if layer is None else adata.layers[layer]
+
+
+def checked_counts(matrix: Any, layer: str | None) -> sparse.csr_matrix:
+    """Return a layer, or a part of it, as `as_counts` does, or refuse it."""
+    if (counts := as_counts(matrix)) is None:
+        raise InputError(f"{layer or 'X'} does not hold raw counts. Pass the layer that does as `layer`.")
+    return counts
 
 
 def counts_of(adata: ad.AnnData, layer: str | None = None) -> sparse.csr_array:
     """Return raw counts as canonical CSR of int32, with spike-ins set to zero. May share memory: do not change it."""
-    if layer is not None and layer not in adata.layers:
-        raise InputError(f"There is no layer {layer!r}. The layers are {some(filter(None, adata.layers)) or 'none'}.")
-    counts = as_counts(adata.X if layer is None else adata.layers[layer])
-    if counts is None:
-        raise InputError(f"{layer or 'X'} does not hold raw counts. Pass the layer that does as `layer`.")
+    counts = checked_counts(matrix_of(adata, layer), layer)
     if (spike_in := spike_ins(adata.var)).any():
         counts = counts.copy()
         counts.data[spike_in[counts.indices]] = 0
@@ -38,3 +51,10 @@ def groups_of(adata: ad.AnnData, name: str | None, flag: str) -> np.ndarray | No
     if column.isna().any():
         raise InputError(f"{flag}: the column {name!r} is empty for {some(column.index[column.isna()])}. Fill it in.")
     return pd.factorize(column.astype(str), sort=True)[0].astype(np.int32)
+
+
+def shuffled_cells(adata: ad.AnnData, counts: sparse.csr_array, seed: int) -> np.ndarray:
+    """Return the rows of the cells with counts, in a random order that does not depend on the given one."""
+    hashes, totals = fingerprints(counts, seed)
+    order = np.lexsort((pd.util.hash_array(adata.obs_names.to_numpy(object)), hashes))
+    return order[totals[order] > 0]

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from eqcell.analysis.lengths import lengths_of
 from eqcell.files.tcc import class_genes, class_transcripts, gene_table, is_tcc
+from eqcell.groups import merged_columns
 from eqcell.pools.em import estimated_counts, per_million
-from eqcell.pools.sums import merged_columns
-from eqcell.tl._quantify import lengths_of
 
 NONZEROS_A_CELL = 4000  # a sample of n cells stops at n times as many
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from eqcell.analysis.study import Study
 from eqcell.cells.clusters import default_labels
 from eqcell.cells.distances import METRICS
 from eqcell.errors import NotApplicable
@@ -17,9 +18,8 @@ from eqcell.evaluation.thinning import SHARES, reads_of, saturation, thinned
 from eqcell.evaluation.truth import SMALLEST_TYPE
 from eqcell.evaluation.two_class import CLASS_SIZE, equal_samples, two_class_errors
 from eqcell.files.tcc import is_tcc
+from eqcell.groups import group_means
 from eqcell.space.components import principal_components
-from eqcell.space.neighbours import group_means
-from eqcell.tl._study import Study
 
 RECLUSTERED = 5000  # most cells
 USUAL_TYPE = 22  # cells in the smallest class of the published test

@@ -8,9 +8,9 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 
+from eqcell.analysis.inputs import column_of
 from eqcell.errors import InputError, some
 from eqcell.files.tcc import is_tcc
-from eqcell.tl._inputs import column_of
 
 EXPERIMENTS = ("two-class", "abundances", "grid")
 ON_A_PAIR = {"two-class", "grid"}

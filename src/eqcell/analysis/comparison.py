@@ -4,8 +4,8 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 
+from eqcell.analysis.inputs import groups_of
 from eqcell.errors import InputError, NotApplicable, some
-from eqcell.tl._inputs import groups_of
 
 SAMPLE_COLUMNS = ("donor", "patient", "subject", "individual", "mouse", "sample")
 MOST_GROUPS = 200
