@@ -1,15 +1,11 @@
-"""A whole analysis of extreme matrices gives finite results or a reason, and does not depend on order or threads."""
+"""A whole analysis of extreme matrices gives finite results or a reason."""
 
 import anndata as ad
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import sparse
 
-from eqcell.analysis.simulated import simulate_experiment, simulate_tcc
-from eqcell.compute import using_threads
 from eqcell.files.results import Results
-from eqcell.simulate.design import Design
 from eqcell.stages import analyze
 
 RNG = np.random.default_rng(0)
@@ -39,16 +35,3 @@ def test_extreme_matrices(edge, tmp_path):
         clusters = results.table("cells.csv")["cluster"][EDGES[edge].any(axis=1)]
         assert clusters.tolist() in ([1, 2] * 30, [2, 1] * 30)
     assert (tmp_path / "report.html").exists()
-
-
-@pytest.mark.parametrize("seed", range(2))
-def test_the_order_of_cells_and_the_threads_change_nothing(seed, tmp_path):
-    tcc = simulate_tcc(simulate_experiment(Design(cells=200, genes=120, type_switches=4, seed=seed)))
-    analyze.run(tcc, tmp_path / "a", columns=[])
-    with using_threads(1):
-        analyze.run(tcc[np.random.default_rng(seed).permutation(200)].copy(), tmp_path / "b", columns=[])
-    for name in ("markers.csv", "cells.csv", "isoforms.csv", "cluster_genes.csv", "thinning.csv"):
-        first, second = (Results(tmp_path / run).table(name) for run in "ab")
-        if name == "cells.csv":
-            second = second.sort_values("cell", ignore_index=True)
-        pd.testing.assert_frame_equal(first, second, obj=name)

@@ -124,6 +124,7 @@ def test_pooled_size_factors_see_through_one_abundant_gene():
     counts = rng.poisson(sizes[:, None] * rng.lognormal(1, 1, 300))
     counts[:, 0] += rng.poisson(1500 * sizes * secreting)
     totals = counts.sum(axis=1).astype(float)
-    pooled = pooled_size_factors(sparse.csr_array(counts), np.arange(600), totals, counts.sum(axis=0))
+    sums = counts.sum(axis=0)
+    pooled = pooled_size_factors(sparse.csr_array(counts), np.arange(600), totals, sums, np.argsort(-sums))
     assert np.log(pooled / sizes).std() < 0.12
     assert np.log(totals / sizes).std() > 0.3

@@ -10,7 +10,7 @@ from plain import bustools_count, run
 from scipy import sparse
 
 from eqcell.reads.barcodes import corrected, decode, encode, onlist_from_reads
-from eqcell.reads.classes import ClassRegister
+from eqcell.reads.classes import ClassRegister, canonical_order
 from eqcell.reads.kallisto import BUS_RECORD
 from eqcell.reads.numbering import Numbering
 from eqcell.reads.shard import records_of
@@ -60,7 +60,7 @@ def test_canonical_order_ignores_the_order_of_arrival(sets, rng):
         register = ClassRegister(7)
         numbers = np.concatenate([register.add(matrix_of(part, 7)) for part in (arrivals[:1], arrivals[1:])])
         assert [sets_of(register.table())[number] for number in numbers] == arrivals
-        return sets_of(register.table()[register.canonical_order()])
+        return sets_of(register.table()[canonical_order(register.table())])
 
     assert canonical(sets) == canonical(rng.sample(sets, len(sets)))
     assert len(canonical(sets)) == len(set(sets))

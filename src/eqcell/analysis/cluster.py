@@ -18,6 +18,7 @@ from eqcell.cells.trajectory import Tree
 from eqcell.errors import InputError, some
 from eqcell.files.tcc import library_of
 from eqcell.space.components import Space, shuffled_points
+from eqcell.space.order import arranged, fingerprints
 
 DROPLET_CELLS, DROPLET_DEPTH = 500, 50_000  # a matrix of unknown origin with as many cells, no deeper, may be droplets
 
@@ -55,6 +56,7 @@ def tables(
     else:
         if (empty := counts.sum(axis=1) == 0).any():
             raise InputError(f"The cells {some(adata.obs_names[empty])} are empty. Drop them, or leave out --method.")
+        counts = arranged(counts, fingerprints(counts).features)
         cell_map = map_by_distances(distances_between(counts, distance or "js"), method, k, preference, seed)
 
     names = _subcluster_names(cell_map)

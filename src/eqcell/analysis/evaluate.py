@@ -17,6 +17,7 @@ from eqcell.evaluation.truth import marker_auc, recovering_genes, true_markers
 from eqcell.evaluation.two_class import REPEATS
 from eqcell.files.earlier import Ranking
 from eqcell.files.tcc import library_of
+from eqcell.space.order import fingerprints
 
 LEADING_GENES = 300  # among which a type must be picked out
 MARKER_CELLS = 20_000  # most cells from which true markers are defined
@@ -39,10 +40,11 @@ def evaluation(
 ) -> Outcome:
     """Compute what `eqcell.tl.evaluate` does, given the columns of `cells.csv` that exist."""
     request, counts = request_of(adata, labels, experiments, types), counts_of(adata, layer)
-    order, batches = shuffled_cells(adata, counts, seed), groups_of(adata, batch, "--batch")
+    prints, batches = fingerprints(counts, seed), groups_of(adata, batch, "--batch")
+    order = shuffled_cells(adata, prints)
     if len(order) < 2:
         raise NotApplicable(f"An evaluation needs at least two cells with counts, but there are {len(order)}.")
-    study = Study(adata, counts, order, request.labels, batches, fragment_length, seed)
+    study = Study(adata, counts, order, prints.features, request.labels, batches, fragment_length, seed)
     if ranking is not None and len(strangers := ranking.genes.index.symmetric_difference(study.gene_names)):
         raise InputError(f"The markers are not of this matrix: only one of them has the genes {some(strangers)}.")
 
@@ -79,7 +81,7 @@ def _judge_markers(found: Outcome, study: Study, labels: np.ndarray, ranking: Ra
     if ranking is None:
         raise NotApplicable("There are none: `eqcell markers` has not run, or was skipped.")
     rows = study.sample(MARKER_CELLS, labels != "")
-    truth = true_markers(study.genes(study.counts[rows]), labels[rows])
+    truth = true_markers(study.genes(study.counts_of(rows)), labels[rows])
     aucs = marker_auc(ranking.genes.index, truth.set_axis(study.gene_names[truth.index]))
     if aucs:
         found.tables["marker_auc"] = pd.DataFrame(

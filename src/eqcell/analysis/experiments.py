@@ -27,7 +27,7 @@ USUAL_TYPE = 22  # cells in the smallest class of the published test
 
 def reclustered(study: Study, rows: np.ndarray, abundances: bool) -> dict[str, pd.DataFrame]:
     """Return the table `thinning` and, for classes, `representations`. Both compare with the clusters of all counts."""
-    counts, batches, random = study.counts[rows], study.batches_of(rows), np.random.default_rng(study.seed)
+    counts, batches, random = study.counts_of(rows), study.batches_of(rows), np.random.default_rng(study.seed)
     full, reads_per_umi = default_labels(counts, batches, seed=study.seed), study.reads_per_umi(rows)
 
     def judged(changed: sparse.csr_array) -> dict[str, Any]:
@@ -60,7 +60,7 @@ def two_class(study: Study, side: np.ndarray, abundances: bool) -> tuple[pd.Data
     rows, random = _with_pair(study, side, 5 * CLASS_SIZE), np.random.default_rng(study.seed)
     is_second, records = side[rows] == 1, []
     samples = equal_samples(is_second, random)
-    for share, counts in zip(SHARES, thinned(study.counts[rows], study.reads_per_umi(rows), random), strict=True):
+    for share, counts in zip(SHARES, thinned(study.counts_of(rows), study.reads_per_umi(rows), random), strict=True):
         forms = ({"classes": counts} if is_tcc(study.adata) else {}) | {"genes": study.genes(counts)}
         if abundances:
             forms["transcripts"] = study.transcripts(counts)[1]
@@ -78,7 +78,7 @@ def grid(study: Study, side: np.ndarray, markers: pd.Index) -> pd.DataFrame:
         _with_pair(study, side, CLASS_SIZE, study.sample(RECLUSTERED)),
         study.gene_names.get_indexer(markers),
     )
-    isolated = feature_grid(study.genes(study.counts[rows]), columns, side[rows])
+    isolated = feature_grid(study.genes(study.counts_of(rows)), columns, side[rows])
     return isolated.all(axis=1).reset_index(name="separated")
 
 
@@ -89,7 +89,7 @@ def closest_pair(study: Study, labels: np.ndarray) -> tuple[str, str]:
     usable = np.flatnonzero(sizes >= (USUAL_TYPE if (sizes >= USUAL_TYPE).sum() > 1 else SMALLEST_TYPE)).tolist()
     if len(usable) < 2:
         raise NotApplicable(f"No two labels have {SMALLEST_TYPE} cells each.")
-    points = principal_components(study.genes(study.counts[rows]), study.batches_of(rows), seed=study.seed)
+    points = principal_components(study.genes(study.counts_of(rows)), study.batches_of(rows), seed=study.seed)
     centres, spreads = group_means(points, codes), {code: np.cov(points[codes == code].T) for code in usable}
 
     def separation(pair: tuple[int, int]) -> float:

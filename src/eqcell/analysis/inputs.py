@@ -9,7 +9,7 @@ from scipy import sparse
 
 from eqcell.errors import InputError, some
 from eqcell.files.counts import as_counts, spike_ins
-from eqcell.space.order import fingerprints
+from eqcell.space.order import Fingerprints
 
 
 def matrix_of(adata: ad.AnnData, layer: str | None) -> Any:
@@ -53,8 +53,7 @@ def groups_of(adata: ad.AnnData, name: str | None, flag: str) -> np.ndarray | No
     return pd.factorize(column.astype(str), sort=True)[0].astype(np.int32)
 
 
-def shuffled_cells(adata: ad.AnnData, counts: sparse.csr_array, seed: int) -> np.ndarray:
+def shuffled_cells(adata: ad.AnnData, prints: Fingerprints) -> np.ndarray:
     """Return the rows of the cells with counts, in a random order that does not depend on the given one."""
-    hashes, totals = fingerprints(counts, seed)
-    order = np.lexsort((pd.util.hash_array(adata.obs_names.to_numpy(object)), hashes))
-    return order[totals[order] > 0]
+    order = np.lexsort((pd.util.hash_array(adata.obs_names.to_numpy(object)), prints.hashes))
+    return order[prints.totals[order] > 0]

@@ -15,6 +15,7 @@ from eqcell.isoforms.contrasts import contrasts_of
 from eqcell.isoforms.genes import Genes
 from eqcell.isoforms.switches import FEWEST_CELLS, Cells, find_switches
 from eqcell.isoforms.tables import Findings, describe, rank
+from eqcell.reads.classes import canonical_order
 from eqcell.space.blas import serial_blas
 from eqcell.space.components import principal_components
 from eqcell.space.order import fingerprints
@@ -26,10 +27,10 @@ def prepare(
     adata: ad.AnnData,
     *,
     layer: str | None = None,
-    batch: str | None,
-    groups: str | None,
-    replicate: str | None,
-    seed: int,
+    batch: str | None = None,
+    groups: str | None = None,
+    replicate: str | None = None,
+    seed: int = 0,
 ) -> ad.AnnData:
     """Return all that `score` needs, with the cells in a canonical order and the classes by gene.
 
@@ -41,8 +42,8 @@ def prepare(
         raise NotApplicable(f"Isoform switches need at least {FEWEST_CELLS} cells, but there are {adata.n_obs}.")
     counts, transcripts = counts_of(adata, layer), adata.uns["transcripts"]
     gene = class_genes(classes, transcripts)
-    columns = _informative_classes(counts, gene)
-    order = np.lexsort((*design.to_numpy().T, fingerprints(counts, seed)[0]))
+    columns = _informative_classes(counts, gene, canonical_order(classes))
+    order = np.lexsort((*design.to_numpy().T, fingerprints(counts, seed).hashes))
     expression = np.zeros((adata.n_obs, 0), np.float32)
     if groups is None:
         totals, batches = merged_columns(counts, gene, gene.max() + 1), design["batch"].to_numpy() if batch else None
@@ -104,11 +105,11 @@ def _genes(prepared: ad.AnnData) -> Genes:
     return Genes(counts, classes, prepared.uns["lengths"], gene_starts(prepared))
 
 
-def _informative_classes(counts: sparse.csr_array, gene: np.ndarray) -> np.ndarray:
-    """Return, by gene, the classes with reads that lie within one gene and are not its only one."""
+def _informative_classes(counts: sparse.csr_array, gene: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """Return, by gene and then in `order`, the classes with reads that lie within one gene and are not its only one."""
     seen = np.zeros(len(gene), bool)
     seen[counts.indices] = True
-    columns = np.flatnonzero(seen & (gene >= 0))
+    columns = order[(seen & (gene >= 0))[order]]
     columns = columns[np.bincount(gene[columns])[gene[columns]] > 1]
     if not len(columns):
         raise NotApplicable("No gene has reads in two classes, so nothing tells its isoforms apart.")

@@ -69,7 +69,7 @@ def fitted(adata: ad.AnnData, counts: sparse.csr_array, settings: Settings, devi
 
 def annotate(adata: ad.AnnData, counts: sparse.csr_array, cells: Prepared, genes: Columns, settings: Settings) -> None:
     """Take the last step, and write the results into `adata`."""
-    found = rank(counts, cells, genes)
+    found = rank(counts, cells, genes, adata.var_names.to_numpy(str))
     outdated = adata.uns.get("markers", {}).get("columns", [])
     adata.var = adata.var.drop(columns=list(outdated), errors="ignore").assign(**found.columns)
     adata.layers["on"] = sparse.csc_matrix(found.on)

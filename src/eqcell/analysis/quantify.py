@@ -13,6 +13,7 @@ from eqcell.errors import InputError, NotApplicable
 from eqcell.files.tcc import class_transcripts, is_tcc, library_of
 from eqcell.groups import as_groups, merged_columns, pooled
 from eqcell.pools.em import estimated_counts, per_million
+from eqcell.space.order import fingerprints
 
 SAMPLED_CELLS = 20
 LEAST_LISTED = 0.01  # estimated counts in a row of the tables
@@ -62,7 +63,7 @@ def _add_abundances(
     if (lengths == 1).all() and (fragment_length or (library and library.full_length and not library.umis)):
         found.alerts.append(found.figures["lengths"])
 
-    order, n = shuffled_cells(adata, counts, seed), len(cluster.categories)
+    order, n = shuffled_cells(adata, fingerprints(counts, seed)), len(cluster.categories)
     sampled = np.concatenate([order[cluster.codes[order] == code][:SAMPLED_CELLS] for code in range(n)])
     rows = sparse.vstack([pooled(counts, cluster.codes, n), counts[sampled]], format="csr")
     estimates = estimated_counts(rows, classes, lengths)

@@ -12,6 +12,7 @@ from eqcell.analysis.lengths import lengths_of
 from eqcell.files.tcc import class_genes, class_transcripts, gene_table, is_tcc
 from eqcell.groups import merged_columns
 from eqcell.pools.em import estimated_counts, per_million
+from eqcell.space.order import arranged
 
 NONZEROS_A_CELL = 4000  # a sample of n cells stops at n times as many
 
@@ -23,6 +24,7 @@ class Study:
     adata: ad.AnnData
     counts: sparse.csr_array
     order: np.ndarray  # rows of the cells with counts
+    features: np.ndarray  # the columns in canonical order, in which all else here has them
     labels: np.ndarray | None  # text, empty where unknown
     batches: np.ndarray | None
     fragment_length: float | None
@@ -33,6 +35,9 @@ class Study:
         rows = (self.order if among is None else self.order[among[self.order]])[:most]
         return rows[np.cumsum(np.diff(self.counts.indptr)[rows]) <= most * NONZEROS_A_CELL]
 
+    def counts_of(self, rows: np.ndarray) -> sparse.csr_array:
+        return arranged(self.counts[rows], self.features)
+
     def batches_of(self, rows: np.ndarray) -> np.ndarray | None:
         return None if self.batches is None else np.unique(self.batches[rows], return_inverse=True)[1]
 
@@ -42,7 +47,11 @@ class Study:
 
     @cached_property
     def gene_names(self) -> pd.Index:
-        return gene_table(self.adata.uns["transcripts"]).index if is_tcc(self.adata) else self.adata.var_names
+        return (
+            gene_table(self.adata.uns["transcripts"]).index
+            if is_tcc(self.adata)
+            else self.adata.var_names[self.features]
+        )
 
     def genes(self, counts: sparse.csr_array) -> sparse.csr_array:
         """Sum some cells' classes that lie within one gene. Counts of genes are returned as they are."""
@@ -56,7 +65,7 @@ class Study:
 
     @cached_property
     def _classes(self) -> sparse.csr_array:
-        return class_transcripts(self.adata)
+        return class_transcripts(self.adata)[self.features]
 
     @cached_property
     def _class_genes(self) -> np.ndarray:

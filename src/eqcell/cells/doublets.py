@@ -4,7 +4,7 @@ import numpy as np
 
 from eqcell.space.components import Space
 from eqcell.space.neighbours import nearest
-from eqcell.space.order import fingerprints, shuffled
+from eqcell.space.order import shuffled
 
 FEWEST = 50  # droplets in a sample; smaller samples are pooled
 REFERENCE = 6000  # most droplets of a sample, and as many sums, among which neighbours are sought
@@ -16,7 +16,7 @@ FLAGGED = 0.5
 def doublet_scores(space: Space, samples: np.ndarray, seed: int = 0) -> np.ndarray:
     """Score droplets from 0 to 1, given a code from 0 for each one's sample. Above `FLAGGED`, a doublet is likelier."""
     samples = np.where(np.bincount(samples)[samples] < FEWEST, samples.max() + 1, samples)
-    order, place = shuffled(fingerprints(space.counts, seed)[0], samples)
+    order, place = shuffled(space.prints.hashes, samples)
     scores = np.zeros(len(order))
     for sample in np.unique(samples):
         cells = order[samples[order] == sample]
@@ -34,7 +34,7 @@ def _scores(space: Space, cells: np.ndarray, random: np.random.Generator) -> np.
     # A sum has half a cell's noise, so on axes of mere noise it would be everyone's neighbour.
     variances = points[m:].var(axis=0)
     points = points[:, variances >= min(SIGNAL * np.quantile(variances, 0.25), variances.max())]
-    depths = np.log1p(np.append(space.totals[pairs].sum(axis=1), space.totals[cells]))
+    depths = np.log1p(np.append(space.prints.totals[pairs].sum(axis=1), space.prints.totals[cells]))
     k = int(np.clip(np.sqrt(m), 10, 50))
     found = nearest(points[: 2 * m], points, k + 1)[0][:, 1:]
     is_sum = found < m

@@ -22,7 +22,7 @@ def tcc_of(matrix: Path, counts: sparse.csr_matrix, cells: list[str]) -> ad.AnnD
 
     kb saves no lengths, which are 0 here, nor its gene map: that is `t2g.txt` in the folder, or where kb found it.
     """
-    from eqcell.reads.classes import ClassRegister, read_classes
+    from eqcell.reads.classes import canonical_order, read_classes
 
     folder = matrix.resolve().parents[1]
     if not (folder / "transcripts.txt").exists():
@@ -35,10 +35,7 @@ def tcc_of(matrix: Path, counts: sparse.csr_matrix, cells: list[str]) -> ad.AnnD
     if counts.shape != (len(cells), classes.shape[0]):
         raise InputError(f"{matrix.name} does not fit the barcodes and classes beside it. Run kb count again.")
     used = np.unique(counts.indices)
-    register = ClassRegister(len(ids))
-    register.add(classes[used])
-    columns = used[register.canonical_order()]
-
+    columns = used[canonical_order(classes[used])]
     protocol = options.get("-x", "unknown").lower()
     plate = protocol in ("bulk", "smartseq2")
     barcoded = not plate and not protocol.startswith(("smartseq", "-1"))

@@ -15,7 +15,7 @@ from eqcell.compute import in_parallel
 from eqcell.groups import membership
 from eqcell.markers.shards import map_rows
 from eqcell.space.blas import serial_blas
-from eqcell.space.components import excess_variance, leading_axes
+from eqcell.space.components import leading_axes, most_variable
 
 AXES = 32  # of each half
 MIN_AXES = 5
@@ -42,11 +42,17 @@ class Halves:
 
 
 def halves_of(
-    counts: sparse.csr_array, order: np.ndarray, gene_totals: np.ndarray, groups: np.ndarray, seed: int
+    counts: sparse.csr_array,
+    order: np.ndarray,
+    gene_totals: np.ndarray,
+    by_abundance: np.ndarray,
+    groups: np.ndarray,
+    seed: int,
 ) -> Halves:
     """Deal the genes into halves by abundance, and place the rows in `order`, which must be shuffled, by each."""
-    of_genes = np.argsort(np.argsort(-gene_totals, kind="stable")) % 2
-    weights = (of_genes[:, None] == [0, 1]) / np.maximum(gene_totals, HEAVY_SHARE * gene_totals.sum())[:, None]
+    of_genes, heavy = np.argsort(by_abundance) % 2, HEAVY_SHARE * gene_totals.sum()
+    # Whole weights, whose sums are exact in any order of the genes.
+    weights = (of_genes[:, None] == [0, 1]) * np.rint(2**20 * heavy / np.maximum(gene_totals, heavy))[:, None]
     depths = np.concatenate(map_rows(lambda rows: rows @ weights, counts, order)).T.copy()
     depths /= depths.mean(axis=1, keepdims=True).clip(1e-300)
 
@@ -56,10 +62,9 @@ def halves_of(
     variances = residuals.variances(sample, rates, overall)
     points = np.zeros((2, len(order), AXES), np.float32)
     for half in (0, 1):
-        genes = np.flatnonzero((of_genes == half) & (overall > 0))
-        if len(genes):
-            excess = excess_variance(np.log(overall[genes]), variances[genes])
-            genes = np.sort(genes[np.argsort(-excess, kind="stable")[:FEATURES]])
+        genes = by_abundance[half::2]
+        if len(genes := genes[overall[genes] > 0]):
+            genes = genes[most_variable(np.log(overall[genes]), variances[genes], FEATURES)]
             dense = partial(residuals.dense, genes, rates[:, genes])
             found = _project(dense, sample, runs[len(sample) :], seed)
             points[half, :, : found.shape[1]] = found

@@ -56,5 +56,6 @@ def separations(counts: sparse.csr_array, cells: Prepared, members: np.ndarray) 
         return weighted_sums(rank_scores(part, size_factors.take(part.indices)), part.indices, part, contrasts) * scales
 
     detected = cells.detected if len(rows) == len(cells.order) else column_sums(counts, rows)[0]
-    shards = cut(counts, rows, cells.tested, detected)
-    return np.concatenate([areas for shard in shards for areas in shard.map_blocks(of_block)])
+    shards = cut(counts, rows, genes := np.sort(cells.tested), detected)
+    areas = np.concatenate([areas for shard in shards for areas in shard.map_blocks(of_block)])
+    return areas[np.searchsorted(genes, cells.tested)]

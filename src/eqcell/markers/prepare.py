@@ -36,6 +36,7 @@ class Prepared:
     witnesses: Witnesses
     detected: np.ndarray  # for each gene, the cells with a count
     tested: np.ndarray  # the genes to fit
+    by_abundance: np.ndarray  # all genes, in an order fixed by their counts, which settles ties
 
     def shards(self, counts: sparse.csr_array, n_shards: int | None = None) -> Iterator[Shard]:
         return cut(counts, self.order, self.tested, self.detected, n_shards)
@@ -64,8 +65,9 @@ def prepare(
     published
         Prepare for MarcoPolo's ranking: its genes and its principal components.
     """
-    hashes, totals = fingerprints(counts, seed)
-    order = np.lexsort((*categories, *values, totals if size_factors is None else size_factors, hashes))
+    prints = fingerprints(counts, seed)
+    totals = prints.totals
+    order = np.lexsort((*categories, *values, totals if size_factors is None else size_factors, prints.hashes))
     order = order[totals[order] > 0]
     if len(order) < MIN_CELLS:
         raise NotApplicable(f"Markers need at least {MIN_CELLS} cells with counts, and the matrix has {len(order)}.")
@@ -73,8 +75,9 @@ def prepare(
     if detected.max() < MIN_DETECTED:
         raise NotApplicable(f"No gene is detected in {MIN_DETECTED} cells or more, so none can be tested as a marker.")
 
+    by_abundance = prints.features[np.argsort(-gene_totals[prints.features], kind="stable")]
     if size_factors is None and pooled:
-        sizes = pooled_size_factors(counts, order, totals[order], gene_totals)
+        sizes = pooled_size_factors(counts, order, totals[order], gene_totals, by_abundance)
     else:
         sizes = (totals if size_factors is None else size_factors)[order]
         sizes = sizes / sizes.mean()
@@ -84,7 +87,7 @@ def prepare(
         raise InputError(f"The batch and covariates make {groups.max() + 1:,} groups; the limit is {MAX_GROUPS:,}.")
     design = design_of(sizes, categories, values)
 
-    halves = halves_of(counts, order, gene_totals, groups, seed)
+    halves = halves_of(counts, order, gene_totals, by_abundance, groups, seed)
     if published:
         tested = expressed_genes(counts, order, sizes)
         plane, graph = leading_plane(counts[:, tested][order]), Graph(np.zeros(0), np.zeros(0))
@@ -93,7 +96,9 @@ def prepare(
         points = without_values(halves.joined(), values, groups)
         plane, graph = _widest_plane(points), graph_of(points)
     witnesses = witnesses_of(halves, groups, values)
-    return Prepared(published, len(totals), order, groups, design, graph, plane, witnesses, detected, tested)
+    return Prepared(
+        published, len(totals), order, groups, design, graph, plane, witnesses, detected, tested, by_abundance
+    )
 
 
 def _widest_plane(points: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ The default score adds the reciprocals of a gene's places in two lists, so that 
   do so. The best genes of every module then come before the hundredth of any.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -44,11 +44,13 @@ class Markers:
     modules: np.ndarray  # modules by rows of the matrix, true for members
 
 
-def rank(counts: sparse.csr_array, cells: Prepared, genes: Columns) -> Markers:
-    """Rank the fitted genes."""
+def rank(counts: sparse.csr_array, cells: Prepared, genes: Columns, names: np.ndarray) -> Markers:
+    """Rank the fitted genes, and after them the others by their `names`."""
     n_cells, indptr = len(cells.order), np.concatenate([[0], np.cumsum(_for_all_genes(genes["on_cells"], cells))])
     indptr = indptr.astype(sparse.get_index_dtype(maxval=indptr[-1]))  # or SciPy would widen the rows, too
     on = sparse.csc_array((np.ones(indptr[-1], bool), genes["on"], indptr), shape=counts.shape)
+    if not cells.published:  # whose ties fall in the given order, as in the authors' program
+        cells, genes = _by_abundance(cells, genes)
     fdr = false_discovery_rates(np.exp(genes["log_p"]))
     shift = mean_shift(genes, n_cells)
     proximity = np.where(genes["on_cells"], genes["proximity"], cells.plane.std(axis=0).mean())  # none: as if all
@@ -96,8 +98,15 @@ def rank(counts: sparse.csr_array, cells: Prepared, genes: Columns) -> Markers:
         raise FloatingPointError(f"The marker statistics {broken} are not finite. This is a fault in eqcell.")
     columns = {name: _for_all_genes(column, cells) for name, column in columns.items()}
     untested = ~columns["tested"]
-    columns["rank"][untested], columns["fdr"][untested] = len(order) + 1 + np.arange(untested.sum()), 1
+    columns["rank"][untested], columns["fdr"][untested] = len(order) + 1 + np.argsort(np.argsort(names[untested])), 1
     return Markers(columns, on, _for_all_genes(parameters[:, EFFECTS], cells), members)
+
+
+def _by_abundance(cells: Prepared, genes: Columns) -> tuple[Prepared, Columns]:
+    """Rearrange the tested genes, so that their given order settles no tie."""
+    order = np.argsort(np.argsort(cells.by_abundance)[cells.tested])
+    columns = {name: column[order] for name, column in genes.items() if name != "on"}
+    return replace(cells, tested=cells.tested[order]), columns
 
 
 def _modules(

@@ -22,15 +22,22 @@ def read_classes(path: Path, n_transcripts: int) -> sparse.csr_array:
     return class_matrix(indptr, members, n_transcripts)
 
 
-class ClassRegister:
-    """Gathers distinct classes from many tables.
+def canonical_order(classes: sparse.csr_array) -> np.ndarray:
+    """Return the rows in an order that depends on the sets alone: by first transcript, size and fingerprint."""
+    firsts = np.minimum.reduceat(classes.indices, classes.indptr[:-1])
+    return np.lexsort((_fingerprints(classes), np.diff(classes.indptr), firsts))
 
-    A class is recognised by a 64-bit fingerprint, the sum of a fixed random number for each of its transcripts. Among
-    ten million classes, the chance that any two share one is three in a million.
-    """
+
+def _fingerprints(classes: sparse.csr_array) -> np.ndarray:
+    """Sum a fixed random number for each transcript. Of ten million classes, two share one with a chance of 3e-6."""
+    marks = np.random.PCG64(0).random_raw(classes.shape[1]).view(np.int64)
+    return np.add.reduceat(marks[classes.indices], classes.indptr[:-1])
+
+
+class ClassRegister:
+    """Gathers distinct classes from many tables, recognising each by its fingerprint."""
 
     def __init__(self, n_transcripts: int) -> None:
-        self._marks = np.random.PCG64(0).random_raw(n_transcripts).view(np.int64)
         self._numbering = Numbering()
         self._tables = [class_matrix(np.zeros(1), np.zeros(0), n_transcripts)]
 
@@ -40,7 +47,7 @@ class ClassRegister:
     def add(self, classes: sparse.csr_array) -> np.ndarray:
         """Return the number of each of these classes, registering those that are new."""
         known = len(self)
-        numbers = self._numbering.add(np.add.reduceat(self._marks[classes.indices], classes.indptr[:-1]))
+        numbers = self._numbering.add(_fingerprints(classes))
         first_sight = numbers > np.maximum.accumulate(np.concatenate([[known - 1], numbers[:-1]]))
         self._tables.append(classes[np.flatnonzero(first_sight)])
         return numbers
@@ -49,8 +56,3 @@ class ClassRegister:
         """Return classes by transcripts, in the order of their numbers."""
         self._tables = [sparse.vstack(self._tables, format="csr")]
         return self._tables[0]
-
-    def canonical_order(self) -> np.ndarray:
-        """Return the numbers in an order that depends on the sets alone: by first transcript, size and fingerprint."""
-        table = self.table()
-        return np.lexsort((self._numbering.keys, np.diff(table.indptr), table.indices[table.indptr[:-1]]))

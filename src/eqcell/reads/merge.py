@@ -14,7 +14,7 @@ from scipy import sparse
 
 from eqcell.compute import in_parallel
 from eqcell.reads import barcodes
-from eqcell.reads.classes import ClassRegister
+from eqcell.reads.classes import ClassRegister, canonical_order
 from eqcell.reads.numbering import Numbering
 from eqcell.reads.protocols import Protocol
 from eqcell.reads.shard import CELL, RECORD, Shard
@@ -84,7 +84,7 @@ def _number_classes(shards: Sequence[Shard], n_transcripts: int) -> tuple[ClassR
     """Return all classes in canonical order, on which the splitting of UMIs depends, and each shard's numbers."""
     gathered, register = ClassRegister(n_transcripts), ClassRegister(n_transcripts)
     numbers = [gathered.add(shard.classes()) for shard in shards]
-    order = gathered.canonical_order()
+    order = canonical_order(gathered.table())
     canonical = np.empty(len(order), np.int32)
     canonical[order] = register.add(gathered.table()[order])
     return register, [canonical[own] for own in numbers]
@@ -165,7 +165,7 @@ def _renumber(blocks: list[sparse.csr_array], register: ClassRegister) -> np.nda
     used = np.zeros(len(register), bool)
     for block in blocks:
         used[block.indices] = True
-    order = register.canonical_order()
+    order = canonical_order(register.table())
     order = order[used[order]]
     column = np.empty(len(register), np.int32)
     column[order] = np.arange(len(order))

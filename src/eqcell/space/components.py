@@ -14,7 +14,7 @@ from scipy import sparse
 from eqcell.compute import in_parallel, kernel, row_blocks
 from eqcell.space.batches import without_batches
 from eqcell.space.blas import serial_blas
-from eqcell.space.order import fingerprints, shuffled
+from eqcell.space.order import Fingerprints, fingerprints, shuffled
 
 FEATURES = 2000
 SAMPLE = 20_000  # cells from which features and axes are learnt
@@ -28,7 +28,7 @@ class Space:
     """A matrix, and what turns its cells into coordinates."""
 
     counts: sparse.csr_array
-    totals: np.ndarray
+    prints: Fingerprints
     columns: np.ndarray  # each feature's place among those chosen, or -1
     median_total: float
     log_depths: np.ndarray
@@ -39,7 +39,7 @@ class Space:
         """Return log counts less the baseline. Each row of `cells` names the cells whose counts make up one profile."""
         summed = np.zeros((len(cells), self.baseline.shape[1]), np.float32)
         _gather(self.counts.indptr, self.counts.indices, self.counts.data, cells, self.columns, summed)
-        depths = np.maximum(self.totals[cells].sum(axis=1), 1)
+        depths = np.maximum(self.prints.totals[cells].sum(axis=1), 1)
         summed *= (self.median_total / depths).astype(np.float32)[:, None]
         summed += 1
         np.log(summed, out=summed)
@@ -92,36 +92,37 @@ def shuffled_points(
     seed: int = 0,
 ) -> Shuffled:
     """Return the same coordinates, in an order that does not depend on the given one."""
-    hashes, totals = fingerprints(counts, seed)
-    order, place = shuffled(hashes, batch)
-    space = _learn(counts, totals, order, batch, n_components, seed)
+    prints = fingerprints(counts, seed)
+    order, place = shuffled(prints.hashes, batch)
+    space = _learn(counts, prints, order, batch, n_components, seed)
     points = space.project(order[:, None])
     if batch is not None:
         points = without_batches(points, batch[order])
-    return Shuffled(points[place[order]], totals[order], place, space)
+    return Shuffled(points[place[order]], prints.totals[order], place, space)
 
 
 def _learn(
     counts: sparse.csr_array,
-    totals: np.ndarray,
+    prints: Fingerprints,
     order: np.ndarray,
     batch: np.ndarray | None,
     n_components: int,
     seed: int,
 ) -> Space:
     """Learn the space of the cells in `order`, which must be shuffled, from the first of them."""
-    sample, depths = order[:SAMPLE], np.maximum(totals[order], 1)
+    totals, sample = prints.totals, order[:SAMPLE]
+    depths = np.maximum(totals[order], 1)
     median = float(np.median(depths))
     sums, means, variances = _moments(counts, median / np.maximum(totals, 1), sample, batch)
-    usable = np.flatnonzero(sums > 0)
-    chosen = np.sort(usable[np.argsort(-excess_variance(means[usable], variances[usable]), kind="stable")[:FEATURES]])
+    usable = prints.features[sums[prints.features] > 0]
+    chosen = usable[most_variable(means[usable], variances[usable], FEATURES)]
     columns = np.full(counts.shape[1], -1, np.int32)
     columns[chosen] = np.arange(len(chosen))
 
     log_depths = np.linspace(np.log(depths.min()), np.log(2 * depths.max()), DEPTHS)  # up to a doublet's
     shares = sums[chosen] / max(totals[sample].sum(), 1) if len(chosen) else np.zeros(1)
     baseline = _poisson_log_means(np.exp(log_depths)[:, None] * shares, median / np.exp(log_depths)[:, None])
-    uncentred = Space(counts, totals, columns, median, log_depths, baseline, np.zeros(0))
+    uncentred = Space(counts, prints, columns, median, log_depths, baseline, np.zeros(0))
     with serial_blas():
         parts = in_parallel(uncentred.residuals, _in_blocks(sample[:, None]))
         centre = np.sum([part.sum(axis=0) for part in parts], axis=0) / np.float32(len(sample))
@@ -160,6 +161,11 @@ def excess_variance(means: np.ndarray, variances: np.ndarray) -> np.ndarray:
     runs = np.array_split(np.argsort(means, kind="stable"), np.clip(len(means) // 20, 1, 200))
     trend = np.interp(means, [means[run[len(run) // 2]] for run in runs], [np.median(variances[run]) for run in runs])
     return variances - trend
+
+
+def most_variable(means: np.ndarray, variances: np.ndarray, count: int) -> np.ndarray:
+    """Return the features with the greatest `excess_variance`, the greatest first."""
+    return np.argsort(-excess_variance(means, variances), kind="stable")[:count]
 
 
 def _poisson_log_means(rates: np.ndarray, scales: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ BLOCK = 1000  # cells
 
 
 def pooled_size_factors(
-    counts: sparse.csr_array, cells: np.ndarray, totals: np.ndarray, gene_totals: np.ndarray
+    counts: sparse.csr_array, cells: np.ndarray, totals: np.ndarray, gene_totals: np.ndarray, by_abundance: np.ndarray
 ) -> np.ndarray:
     """Return the size factors, of mean one, of the rows `cells`, whose `totals` must be positive.
 
@@ -22,8 +22,7 @@ def pooled_size_factors(
     pool's median ratio to the average cell estimates the sum of its cells' corrections. Those equations are circulant,
     so a Fourier transform solves them by least squares. Too few cells or genes give the totals.
     """
-    genes = np.argsort(-gene_totals, kind="stable")[:GENES]
-    genes = np.sort(genes[gene_totals[genes] >= MIN_MEAN * len(cells)])
+    genes = by_abundance[gene_totals[by_abundance] >= MIN_MEAN * len(cells)][:GENES]
     if len(cells) < POOL_SIZES[-1] or len(genes) < MIN_GENES:
         return totals / totals.mean()
     by_depth = np.argsort(totals, kind="stable")

@@ -20,17 +20,8 @@ from eqcell.isoforms.tables import Findings
 SHARD_NONZEROS = 50_000_000  # about a minute of one core
 
 
-def run(
-    adata: ad.AnnData,
-    results: Results,
-    *,
-    batch: str | None = None,
-    groups: str | None = None,
-    replicate: str | None = None,
-    seed: int = 0,
-) -> None:
-    """Write `isoforms.csv`, `isoform_shares.csv` and `isoform_sides.h5ad`."""
-    options: dict[str, Any] = {"batch": batch, "groups": groups, "replicate": replicate, "seed": seed}
+def run(adata: ad.AnnData, results: Results, **options: Any) -> None:
+    """Write `isoforms.csv`, `isoform_shares.csv` and `isoform_sides.h5ad`. The options are `eqcell.tl.isoforms`'s."""
     with results.stage("isoforms", **options) as record:
         prepared = _prepared(adata, options)
         _write([score(prepared)], prepared, results, record)
