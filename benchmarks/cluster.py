@@ -8,6 +8,7 @@ import anndata as ad
 import click
 import numpy as np
 import pandas as pd
+import peers
 from measure import best_seconds, cost_of, real_data
 from scipy import sparse
 from scipy.spatial.distance import pdist, squareform
@@ -48,11 +49,9 @@ def class_counts(cells: int, classes: int, reads: int, types: int = 8) -> sparse
 @main.command()
 def accuracy() -> None:
     """ARI against the known types: with the default seed, over ten seeds, and scanpy's."""
-    from cluster_peer import tutorial
-
     rows = {}
     for name, adata in labelled_sets().items():
-        tutorial(peer := for_scanpy(adata.X))
+        peers.leiden(peer := for_scanpy(adata.X))
         eqcell.tl.cluster(adata)
         types, fine = adata.obs["cell_type"], adata.obs.get("cell_type_fine")
         seeds = [adjusted_rand_score(types, default_labels(sparse.csr_array(adata.X), seed=s)) for s in range(10)]
@@ -123,7 +122,7 @@ def distances() -> None:
 
 @main.command()
 @click.argument("counts", type=Path)
-@click.option("--peer", type=click.Choice(["none", "plain", "doublets"]), default="doublets", help="What scanpy does.")
+@click.option("--peer", type=click.Choice(["none", "plain", "cluster"]), default="cluster", help="plain: no doublets.")
 def speed(counts: Path, peer: str) -> None:
     """Time whole commands on a matrix that has `cell_type`."""
     types = ad.read_h5ad(counts, backed="r").obs["cell_type"]
@@ -131,7 +130,7 @@ def speed(counts: Path, peer: str) -> None:
         table = Path(folder, "cells.csv")
         commands = {"cluster": ["-m", "eqcell", "cluster", counts, "-o", folder]}
         if peer != "none":
-            commands["leiden"] = [Path(__file__).with_name("cluster_peer.py"), counts, table, f"--{peer}"]
+            commands["leiden"] = [peers.__file__, peer, counts, table]
         for column, words in commands.items():
             cost = cost_of(sys.executable, *words)
             score = adjusted_rand_score(types, pd.read_csv(table)[column])

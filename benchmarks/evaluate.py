@@ -1,6 +1,6 @@
-"""The papers' experiments on the labelled data sets and the demo plate, and the cost of the default evaluation.
+"""The papers' experiments on the labelled data sets and the demo plate.
 
-Usage: python benchmarks/evaluate.py depth | two_class | spectral | grid | demo | prepare FOLDER | speed FOLDER
+Usage: python benchmarks/evaluate.py depth | two_class | spectral | grid | demo
 """
 
 import sys
@@ -10,19 +10,17 @@ from tempfile import TemporaryDirectory
 import anndata as ad
 import numpy as np
 import pandas as pd
-from measure import cost_of, real_data
+from measure import real_data
 from scipy import sparse
 
 import eqcell
-from eqcell.analysis.simulated import simulate_genes
 from eqcell.cells import published
 from eqcell.cells.clusters import default_labels
 from eqcell.evaluation.agreement import error_rate
 from eqcell.evaluation.feature_grid import feature_grid
 from eqcell.files.counts import read_counts
 from eqcell.files.results import Results
-from eqcell.simulate.design import Design
-from eqcell.stages import cluster, count, markers
+from eqcell.stages import count
 
 DEMO = Path(__file__).parents[1] / "test-data"
 SMALLEST_TYPE = 22  # cells, for the grid
@@ -92,33 +90,13 @@ def demo() -> None:
     print(found["representations"], found["figures"]["pair"], mean_errors(found), sep="\n")
 
 
-def prepare(folder: Path) -> None:
-    """Write the matrices that `speed` takes, each with its clusters and markers."""
-    large = simulate_genes(Design(cells=40_000, genes=20_000, depth=1400))
-    for name, adata in {
-        "demo": _demo_classes(folder / "reads"),
-        "zheng": labelled("zheng_pbmc_facs"),
-        "large": large,
-    }.items():
-        markers.run(adata, Results(folder / name))
-        cluster.run(adata, Results(folder / name))
-        adata.write_h5ad(folder / f"{name}.h5ad")
-
-
-def speed(folder: Path) -> None:
-    """Time the whole command, with labels."""
-    for name in "demo", "zheng", "large":
-        flags = "--labels", "cell_type", "--threads", 2, "-o", folder / name
-        print(name, cost_of(sys.executable, "-m", "eqcell", "evaluate", folder / f"{name}.h5ad", *flags))
-
-
 def _demo_classes(folder: Path) -> ad.AnnData:
     reference = {"transcriptome": DEMO / "cdna.fa.gz", "t2g": DEMO / "t2g.tsv"}
     return count.run(DEMO / "samples.csv", Results(folder), protocol="smartseq2", **reference)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (depth, two_class, spectral, grid, demo, prepare, speed)}
+    parts = {part.__name__: part for part in (depth, two_class, spectral, grid, demo)}
     if len(sys.argv) < 2 or sys.argv[1] not in parts:
         sys.exit(__doc__)
-    parts[sys.argv[1]](*map(Path, sys.argv[2:]))
+    parts[sys.argv[1]]()

@@ -1,6 +1,6 @@
 """Accuracy and speed of `eqcell isoforms`.
 
-Usage: isoforms.py switches|null|null_reads|power|mbp|speed|scale FOLDER
+Usage: isoforms.py switches|null|null_reads|power|mbp|scale FOLDER
 
 Simulated inputs are kept in FOLDER and used again.
 """
@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 import anndata as ad
 import numpy as np
 import pandas as pd
+import peers
 from measure import cost_of, real_data
 from scipy import sparse
 
@@ -105,15 +106,13 @@ def judged(experiment: Experiment, tcc: ad.AnnData, table: pd.DataFrame) -> pd.D
 
 def switches(folder: Path) -> None:
     """Power and FDR on reads, and the peer's misses at the same observed FDR."""
-    import isoforms_peer
-
     for protocol, droplets in PROTOCOLS.items():
         runs: dict[str, list[pd.DataFrame]] = {"eqcell": [], "peer": []}
         for seed in range(10):
             path = folder / f"switches_{protocol}{seed}.h5ad"
             experiment, tcc = from_reads(replace(SWITCHES, droplets=droplets, seed=seed), path)
             if not (saved := path.with_suffix(".csv")).exists():
-                isoforms_peer.switches(tcc, index_in(folder) / index.INDEX).to_csv(saved, index=False)
+                peers.isoforms(tcc, index_in(folder) / index.INDEX).to_csv(saved, index=False)
             runs["eqcell"].append(judged(experiment, tcc, table_of(tcc)))
             runs["peer"].append(judged(experiment, tcc, pd.read_csv(saved)))
         for method, tables in runs.items():
@@ -204,18 +203,6 @@ def mbp(folder: Path) -> None:
     print("Permuted labels, share of p below 0.5, 0.05, 0.01:", np.less.outer(nulls, [0.5, 0.05, 0.01]).mean(axis=0))
 
 
-def speed(folder: Path) -> None:
-    """Both whole commands on the same matrix: a small plate from reads, and a large one of simulated classes."""
-    small, large = folder / "switches_plate0.h5ad", folder / "large.h5ad"
-    from_reads(SWITCHES, small)
-    if not large.exists():
-        from_classes(replace(SWITCHES, cells=3000))[1].write_h5ad(large)
-    peer, built = Path(__file__).with_name("isoforms_peer.py"), index_in(folder) / index.INDEX
-    for path in (large, small):
-        print(path.name, "eqcell:", cost_of(sys.executable, "-m", "eqcell", "isoforms", path, "-o", folder / "speed"))
-        print(path.name, "peer:", cost_of(sys.executable, peer, path, built, folder / "speed/peer.csv"))
-
-
 def scale(folder: Path) -> None:
     """A million classes, for 100,000 cells and for a quarter of them."""
     eqcell, made = (sys.executable, "-m", "eqcell"), folder / "scale"
@@ -232,7 +219,7 @@ def scale(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (switches, null, null_reads, power, mbp, speed, scale)}
+    studies = {study.__name__: study for study in (switches, null, null_reads, power, mbp, scale)}
     if len(sys.argv) != 3 or sys.argv[1] not in studies:
         sys.exit(__doc__)
     Path(sys.argv[2]).mkdir(parents=True, exist_ok=True)

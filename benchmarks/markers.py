@@ -10,6 +10,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+import peers
 from measure import real_data
 
 import eqcell
@@ -92,10 +93,9 @@ def errors() -> None:
 def cluster_then_test(adata) -> tuple[np.ndarray, float]:
     """Return the genes by their best Wilcoxon score over scanpy's Leiden clusters, and those clusters' ARI."""
     import scanpy as sc
-    from markers_speed import cluster_and_test
 
     adata = adata.copy()
-    cluster_and_test(adata)
+    peers.markers(adata)
     scores = sc.get.rank_genes_groups_df(adata, None).groupby("names")["scores"].max()[adata.var_names]
     return np.argsort(-scores.to_numpy()), adjusted_rand(adata.obs["cell_type"], adata.obs["leiden"])
 

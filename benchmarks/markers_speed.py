@@ -1,7 +1,7 @@
 """The whole `eqcell markers` command against scanpy and Hotspot (`pip install scanpy igraph hotspotsc`).
 
 python benchmarks/markers_speed.py simulate 100000 big.h5ad     20,000 genes, about 1,000 non-zeros a cell
-python benchmarks/markers_speed.py compare COUNTS [PEER...]     ours, then each of `scanpy`, `scanpy_warm` and `hotspot`
+python benchmarks/markers_speed.py compare COUNTS [PEER...]     ours, then each of `scanpy` and `hotspot`
 """
 
 import sys
@@ -10,7 +10,8 @@ import time
 
 import anndata as ad
 import numpy as np
-from measure import best_seconds, cost_of
+import peers
+from measure import cost_of
 
 HOTSPOT_GENES = 400  # it takes one gene at a time, so a sample gives its pace
 
@@ -35,34 +36,8 @@ def simulate(cells: str, path: str) -> None:
                 ad.io.write_elem(file, "X", counts, dataset_kwargs={"chunks": (1 << 20,)})
 
 
-def embed(adata: ad.AnnData) -> None:
-    """Follow scanpy's tutorial as far as the principal components."""
-    import scanpy as sc
-
-    adata.X = adata.X.astype(np.float32)
-    sc.pp.normalize_total(adata)
-    sc.pp.log1p(adata)
-    sc.pp.highly_variable_genes(adata, n_top_genes=2000)
-    sc.tl.pca(adata, n_comps=50)
-
-
-def cluster_and_test(adata: ad.AnnData) -> None:
-    import scanpy as sc
-
-    embed(adata)
-    sc.pp.neighbors(adata)
-    sc.tl.leiden(adata, flavor="igraph", n_iterations=2, directed=False)
-    sc.tl.rank_genes_groups(adata, "leiden", method="wilcoxon")
-
-
 def scanpy(path: str) -> None:
-    cluster_and_test(ad.read_h5ad(path))
-
-
-def scanpy_warm(path: str) -> None:
-    """Time further passes, with imports and compilation behind it."""
-    scanpy(path)
-    print(f"  scanpy, warm: {best_seconds(lambda: scanpy(path)):.2f} s", file=sys.stderr)
+    peers.markers(ad.read_h5ad(path))
 
 
 def hotspot(path: str) -> None:
@@ -74,7 +49,7 @@ def hotspot(path: str) -> None:
     tested = np.flatnonzero(adata.X.getnnz(axis=0) >= 5)
     genes = np.random.default_rng(0).choice(tested, HOTSPOT_GENES, replace=False)
     sample = ad.AnnData(adata.X[:, genes].tocsc(), adata.obs.assign(depth=np.ravel(adata.X.sum(axis=1))))
-    embed(adata)
+    peers.embed(adata)
     sample.obsm["pcs"] = adata.obsm["X_pca"]
     spots = Hotspot(sample, model="danb", latent_obsm_key="pcs", umi_counts_obs_key="depth")
     spots.create_knn_graph(weighted_graph=False, n_neighbors=30)
@@ -83,15 +58,16 @@ def hotspot(path: str) -> None:
     start = time.perf_counter()
     spots.compute_autocorrelations()
     tests = (time.perf_counter() - start) * len(tested) / HOTSPOT_GENES
-    print(f"  Hotspot: {graph:.0f} s to its graph, then {tests:.0f} s on one core, extrapolated", file=sys.stderr)
+    print(f"  Hotspot: {graph:.0f} s to its graph, then {tests:.0f} s on one core, extrapolated")
 
 
-def compare(path: str, *peers: str) -> None:
+def compare(path: str, *names: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         print("eqcell:", cost_of(sys.executable, "-m", "eqcell", "markers", path, "-o", folder), flush=True)
-    for peer in peers:
-        print(f"{peer}, whole process:", cost_of(sys.executable, __file__, peer, path), flush=True)
+    for peer in names:
+        cost = cost_of(sys.executable, __file__, peer, path)
+        print(f"{cost.printed}{peer}, whole process: {cost}", flush=True)
 
 
 if __name__ == "__main__":
-    {task.__name__: task for task in (simulate, scanpy, scanpy_warm, hotspot, compare)}[sys.argv[1]](*sys.argv[2:])
+    {task.__name__: task for task in (simulate, scanpy, hotspot, compare)}[sys.argv[1]](*sys.argv[2:])

@@ -5,9 +5,7 @@ then `droplets`, `plate`, `merge` or `calling`.
 """
 
 import shutil
-import subprocess
 import sys
-import time
 from dataclasses import replace
 from importlib.metadata import distribution
 from pathlib import Path
@@ -16,7 +14,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 import psutil
-from measure import Cost, cost_of
+from measure import cost_of
 
 from eqcell.analysis.simulated import simulate_experiment
 from eqcell.files.counts import read_counts
@@ -47,38 +45,18 @@ def prepare(folder):
     index.run(Results(folder), transcriptome=folder / "droplets/cdna.fa.gz", t2g=folder / "droplets/t2g.tsv")
 
 
-def cost_until(done, *words, cwd):
-    """Time a command until a file appears. Memory is the peak sum over all its processes, shared pages counted once."""
-    start, peak = time.perf_counter(), 0
-    process = psutil.Popen([str(word) for word in words], cwd=cwd, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    while not (done and done.exists()) and process.poll() is None:
-        try:
-            family = [process, *process.children(recursive=True)]
-            peak = max(peak, sum(m.rss - m.shared for m in (member.memory_info() for member in family)))
-        except psutil.NoSuchProcess:
-            continue
-        time.sleep(0.1)
-    wall = time.perf_counter() - start
-    if process.poll() is None:
-        process.terminate()
-    elif process.returncode:
-        sys.exit(f"{words} failed")
-    process.wait()
-    return Cost(wall, float("nan"), peak / 1e9)
-
-
 def pipeline(folder, kind, protocol, scratch):
     flags = ("--input", folder / kind / "samples.csv", "--protocol", protocol, "--index", folder / "index")
-    return cost_until(scratch / "results/tcc.h5ad", BIN / "eqcell", "run", *flags, cwd=scratch)
+    return cost_of(BIN / "eqcell", "run", *flags, cwd=scratch, until=scratch / "results/tcc.h5ad")
 
 
 def droplets(folder):
     reads, idx = sorted((folder / "droplets/reads").iterdir()), folder / "index/kallisto.idx"
     with TemporaryDirectory(dir=folder) as name:
         scratch, options = Path(name), ("-i", idx, "-x", "10xv3", "-t", psutil.cpu_count())
-        floor = cost_until(None, *command("bus", *options, "-o", "bus", "--fr-stranded", *reads), cwd=scratch)
+        floor = cost_of(*command("bus", *options, "-o", "bus", "--fr-stranded", *reads), cwd=scratch)
         more = ("-g", folder / "droplets/t2g.tsv", "--strand", "forward", "--tcc", "--h5ad", "-o", "kb")
-        peer = cost_until(None, BIN / "kb", "count", *options, *more, *reads, cwd=scratch)
+        peer = cost_of(BIN / "kb", "count", *options, *more, *reads, cwd=scratch)
         ours = pipeline(folder, "droplets", "10xv3", scratch)
         print(f"{Results(scratch / 'results').records()['merge'].figures['reads']:,} reads")
     for label, cost in {"kallisto bus": floor, "kb count --tcc --h5ad": peer, "eqcell run": ours}.items():

@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 _SUBPACKAGES = ("pl", "tl")
 _HOMES = {
     "InputError": "eqcell.errors",
+    "count_reads": "eqcell.stages.count",
     "gene_counts": "eqcell.files.tcc",
     "jensen_shannon": "eqcell.cells.distances",
     "read_counts": "eqcell.files.counts",

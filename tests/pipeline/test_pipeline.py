@@ -150,3 +150,14 @@ def test_the_nf_test_suite(tmp_path):
     done = subprocess.run(["nf-test", "test"], cwd=ROOT, env=env, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
     assert re.search(r"Executed [1-9]", done.stdout)
+
+
+def test_the_commands_give_what_the_pipeline_does(demo_run, demo_data, command, tmp_path):
+    reference = "--transcriptome", demo_data / "cdna.fa.gz", "--t2g", demo_data / "t2g.tsv"
+    command("count", demo_data / "samples.csv", "--protocol", "smartseq2", *reference, cwd=tmp_path)
+    command("analyze", "results/tcc.h5ad", "--labels", "cell_type", cwd=tmp_path)
+    command("report", "results", cwd=tmp_path)
+    ours, expected = tmp_path / "results", demo_run / "results"
+    assert_same_tables(ours, expected)
+    assert {path.name for path in ours.iterdir()} == {path.name for path in expected.iterdir()} - {"pipeline"}
+    assert "Where the reads went" in (ours / "report.html").read_text()

@@ -7,10 +7,12 @@ import pytest
 import scanpy as sc
 from scipy import sparse
 
+import eqcell
 from eqcell.analysis.choice import Choice
 from eqcell.analysis.simulated import simulate_experiment
 from eqcell.errors import InputError
 from eqcell.files.results import Results
+from eqcell.reads.calling import unlike_ambient
 from eqcell.reads.quality import poor_cells
 from eqcell.simulate.design import Design
 from eqcell.stages import count, keep, load
@@ -136,3 +138,33 @@ def test_a_low_rate_drops_a_cell_only_where_chance_cannot_explain_it():
     metrics = metrics.assign(genes=3, mito_share=0.0, spike_in_share=0.0)
     reasons = poor_cells(metrics, sparse.csr_array(np.ones((10, 3))), judge_size=False)
     assert reasons.tolist() == ["", "low pseudoalignment rate"] + [""] * 8
+
+
+def test_a_list_of_cells_is_never_replaced_by_a_result(lab, command, tmp_path):
+    sheet = lab.sheet(tmp_path, [("a", lab.reads("smartseq2", 200))])
+    (listed := tmp_path / "dropped.csv").write_text("a\n")
+    flags = "--protocol", "smartseq2", "--index", lab.index, "--cell-list", listed, "-o", tmp_path
+    assert "is an input" in command("count", sheet, *flags, fails=True)
+    assert listed.read_text() == "a\n"
+    assert not (tmp_path / "tcc.h5ad").exists()
+
+
+def test_counting_from_python(lab, tmp_path):
+    sheet = lab.sheet(tmp_path, [(name, lab.reads("smartseq2", size)) for name, size in {"a": 50, "b": 400}.items()])
+    options = {"protocol": "smartseq2", "index": str(lab.index)}
+    assert eqcell.count_reads(str(sheet), tmp_path / "out", force_cells=1, **options).obs_names.tolist() == ["b"]
+    with pytest.raises(eqcell.InputError, match=r"gone\.txt does not exist"):
+        eqcell.count_reads(sheet, tmp_path / "out", barcodes="gone.txt", **options)
+
+
+def test_calling_does_not_depend_on_the_order_of_droplets_or_genes():
+    random = np.random.default_rng(0)
+    soup, other = random.dirichlet(np.ones(200), 2)
+    blends = np.append(np.zeros(1500), np.linspace(0.1, 0.6, 500))  # many lie on the edge of being called
+    rows = [random.multinomial(random.integers(60, 140), blend * other + (1 - blend) * soup) for blend in blends]
+    counts, cells, genes = np.array(rows), random.permutation(2000), random.permutation(200)
+    first, second = (
+        unlike_ambient(sparse.csr_array(m), np.ones(2000, bool), 0) for m in (counts, counts[cells][:, genes])
+    )
+    assert 20 < first.sum() < 200
+    np.testing.assert_array_equal(first[cells], second)

@@ -101,7 +101,7 @@ def _why_empty(cells: pd.DataFrame) -> np.ndarray:
 def _chosen(cells: pd.DataFrame, choice: Choice) -> np.ndarray:
     """Return the status of the cells of one sample or plate by the user's rule."""
     if choice.force_cells:
-        passes = cells["counts"].rank(method="first", ascending=False) <= choice.force_cells
+        passes = cells["counts"].sort_index().rank(method="first", ascending=False)[cells.index] <= choice.force_cells
     else:
         passes = cells["counts"] >= choice.min_counts if choice.min_counts else np.full(len(cells), choice.keep_all)
     return np.where(passes, CELL, f"not chosen by {choice.flags()[0]}")

@@ -52,8 +52,7 @@ def cluster(
 
     if precomputed or counts.suffix.lower() in ARRAY_SUFFIXES:
         cells = read_distances(counts, metadata)
-        for given in filter(None, (counts, metadata)):
-            protect(given)
+        protect(counts)
         run(cells, results, distances=cells.obsp["distances"], **chosen)
     else:
         run(common.read_input(counts, metadata, cells_in), results, **chosen)

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from eqcell import __version__
+from eqcell.files.atomic import protect
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -42,6 +43,13 @@ def _as_results(context: click.Context, flag: click.Parameter, folder: Path) -> 
     from eqcell.files.results import Results
 
     return Results(folder, may_skip=context.parent is not None and context.parent.command is stage)
+
+
+def protected(context: click.Context, flag: click.Parameter, path: Path | None) -> Path | None:
+    """See that no result replaces this input."""
+    if path:
+        protect(path)
+    return path
 
 
 _output = partial(click.option, "-o", "--outdir", type=FOLDER, default="results", help="Folder for results.")
@@ -94,7 +102,9 @@ def together(*options: Callable[..., Any]) -> Callable[[Callable[..., None]], Ca
 
 
 matrix_options = together(
-    click.option("--metadata", type=FILE, help="Table of further columns for the cells, by their names."),
+    click.option(
+        "--metadata", type=FILE, callback=protected, help="Table of further columns for the cells, by their names."
+    ),
     click.option(
         "--cells-in", type=click.Choice(["rows", "columns"]), help="For a text table.  [default: by its names]"
     ),
@@ -103,14 +113,11 @@ matrix_options = together(
 
 def read_input(counts: Path, metadata: Path | None, cells_in: str | None) -> Any:
     """Read a command's matrix, and see that no result replaces the user's own files."""
-    from eqcell.files.atomic import protect
     from eqcell.files.counts import read_counts
 
     adata = read_counts(counts, metadata=metadata, cells_in=cells_in)
     if "eqcell" not in adata.uns or not (counts.parent / "info").is_dir():
         protect(counts)
-    if metadata:
-        protect(metadata)
     return adata
 
 

@@ -9,7 +9,9 @@ from eqcell.cli import common
 options = common.together(
     click.option("--force-cells", type=click.IntRange(min=1), help="Keep this many cells of each sample or plate."),
     click.option("--min-counts", type=click.IntRange(min=1), help="Keep the cells with at least this many counts."),
-    click.option("--cell-list", type=common.FILE, help="Keep the cells that this file names."),
+    click.option(
+        "--cell-list", type=common.FILE, callback=common.protected, help="Keep the cells that this file names."
+    ),
     click.option("--keep-all", is_flag=True, help="Keep every barcode and well of an unfiltered matrix."),
 )
 

@@ -1,4 +1,4 @@
-"""The pipeline's steps from reads to `tcc.h5ad`."""
+"""`eqcell count`, and the same steps from reads to `tcc.h5ad` one by one for the pipeline."""
 
 import json
 from dataclasses import asdict
@@ -7,10 +7,45 @@ from typing import Any
 
 import click
 
-from eqcell.cli import common
+from eqcell.cli import common, load
 from eqcell.cli.common import FILE, FILE_OR_FOLDER, stage
 
 staged = click.option("--staged", type=FILE_OR_FOLDER, help="Folder that holds the runs' files, numbered in order.")
+_chemistry = common.together(
+    click.option("--protocol", help="auto, a name such as 10xv3 or smartseq2, or a kallisto layout."),
+    click.option(
+        "--strand",
+        type=click.Choice(["forward", "reverse", "unstranded"], case_sensitive=False),
+        help="Of the first cDNA read.  [default: the protocol's]",
+    ),
+    click.option("--barcodes", type=FILE, callback=common.protected, help="The on-list, if not the protocol's own."),
+)
+_reference = common.together(
+    click.option("--transcriptome", type=FILE, help="cDNA FASTA."),
+    click.option("--genome", type=FILE, help="Genome FASTA, with --gtf."),
+    click.option("--index", type=FILE_OR_FOLDER, help="The index folder of an earlier run, or a kallisto index."),
+    click.option("--t2g", type=FILE, help="Table of transcript, gene and optionally symbol."),
+    click.option("--gtf", type=FILE, help="Annotation with each transcript's gene."),
+    click.option("--spike-ins", type=FILE, help="FASTA of spike-ins."),
+)
+
+
+@common.eqcell.command()
+@click.argument("sheet", type=FILE_OR_FOLDER, callback=common.protected)
+@common.outdir
+@_chemistry
+@_reference
+@load.options
+@common.seed
+@common.threads
+def count(**options: Any) -> None:
+    """Count reads by cell and equivalence class, without Nextflow.
+
+    SHEET is a sample sheet or a folder of FASTQ files. Writes tcc.h5ad, raw/ and index/, as `eqcell run` does.
+    """
+    from eqcell.stages.count import count_reads
+
+    count_reads(**options)
 
 
 @stage.command()
@@ -27,9 +62,7 @@ def sheet(path: Path, base: str | None, outdir: Path) -> None:
 
 @stage.command()
 @click.argument("sheet", type=FILE)
-@click.option("--protocol")
-@click.option("--strand", type=click.Choice(["forward", "reverse", "unstranded"], case_sensitive=False))
-@click.option("--barcodes", type=FILE)
+@_chemistry
 @click.option("--shards", type=click.IntRange(min=1))
 @common.named_columns
 @staged
@@ -43,12 +76,7 @@ def check(sheet: Path, results: Any, **options: Any) -> None:
 
 
 @stage.command()
-@click.option("--transcriptome", type=FILE)
-@click.option("--genome", type=FILE)
-@click.option("--index", type=FILE_OR_FOLDER)
-@click.option("--t2g", type=FILE)
-@click.option("--gtf", type=FILE)
-@click.option("--spike-ins", type=FILE)
+@_reference
 @click.option("--references", type=FILE, help="The sequences that BAM files name.")
 @common.results
 @common.threads

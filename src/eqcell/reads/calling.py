@@ -76,7 +76,7 @@ def unlike_ambient(counts: sparse.csr_array, below_knee: np.ndarray, seed: int) 
     for _ in range(_ROUNDS):
         weights = _dirichlet_weights(counts, np.flatnonzero(empty), totals)
         grid = np.unique(np.geomspace(totals[tested].min(), totals[tested].max(), 24).round().astype(np.int64))
-        mean, spread = _null(weights, grid, np.random.default_rng(seed))
+        mean, spread = _null(np.sort(weights), grid, np.random.default_rng(seed))
         expected, scale = (np.interp(np.log(totals[tested]), np.log(grid), y) for y in (mean / grid, spread))
         z = (_log_likelihood(candidates, weights) - expected * totals[tested]) / scale
         unlike[tested] = false_discovery_rates(special.ndtr(z)) <= FDR
@@ -91,7 +91,7 @@ def _dirichlet_weights(counts: sparse.csr_array, empty: np.ndarray, totals: np.n
     pooled = chosen @ counts + 0.5
     profile = pooled / pooled.sum()
     # Droplets are taken in proportion to their size, and the extremes left out, so that a few cells cannot sway it.
-    ranked = empty[np.argsort(totals[empty], kind="stable")]
+    ranked = empty[np.lexsort(((counts @ pooled)[empty], totals[empty]))]  # ties, too, go by the counts
     reach = np.cumsum(totals[ranked])
     pool = counts[ranked[np.unique(np.searchsorted(reach, np.linspace(1, reach[-1], _POOL)))]]
     concentrations = 10 ** np.arange(7, 1.9, -0.25)
