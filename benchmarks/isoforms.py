@@ -173,7 +173,7 @@ def permutations_beyond(tcc: ad.AnnData, inside: np.ndarray, rng: np.random.Gene
     """Return the share of a million relabellings that part a single gene's weighted scores as much as `inside` does."""
     counts, totals = sparse.csc_array(tcc.X), tcc.X.sum(axis=1).A1
     gene = Genes(counts, class_transcripts(tcc), tcc.uns["transcripts"]["length"].to_numpy(), np.array([0, tcc.n_vars]))
-    scores = counts @ contrasts_of(gene)[0].between / totals[:, None]
+    scores = counts @ contrasts_of(gene, [0])[0].between / totals[:, None]
     weights = weights_of(totals, correlation_of(scores, totals[:, None]))
     weights /= weights.sum()
     centred = weights * (scores[:, 0] - weights @ scores[:, 0])

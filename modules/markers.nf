@@ -1,6 +1,7 @@
 include { coresFor ; memoryFor } from './resources.nf'
 
-// Find size factors and neighbours once, and cut the genes into shards of about equal work.
+// Find size factors and neighbours once, and cut the genes into shards of about equal work. One shard's worth is
+// finished here.
 process PREPARE_GENES {
     cpus { coresFor(counts, 20) }
     memory { memoryFor(counts, 3, task.attempt) }
@@ -12,11 +13,12 @@ process PREPARE_GENES {
     output:
     path 'prepared.h5ad', emit: prepared, optional: true
     path 'shard_*.h5ad', emit: shards, optional: true
+    path '{markers.csv,modules.csv,genes.h5ad}', emit: results, optional: true
     path 'info/markers.json', emit: info
 
     script:
     """
-    eqcell-task stage prepare ${counts} ${job.flags.markers} --threads ${task.cpus} -o .
+    eqcell-task stage prepare ${counts} ${job.flags.markers} ${job.flags.fit} --threads ${task.cpus} -o .
     """
 }
 
@@ -71,8 +73,8 @@ workflow MARKERS {
     PREPARE_GENES(counts, job)
     FIT_GENES(PREPARE_GENES.out.prepared.combine(PREPARE_GENES.out.shards.flatten()), job)
     RANK_GENES(counts, PREPARE_GENES.out.prepared, FIT_GENES.out.collect(sort: { a, b -> a.name <=> b.name }), job)
-    results = RANK_GENES.out.results.flatten()
-    // With too few cells nothing is ranked, and the first step's record says why.
+    results = RANK_GENES.out.results.mix(PREPARE_GENES.out.results).flatten()
+    // Without shards nothing is ranked, and the first step's record is the stage's.
     info = RANK_GENES.out.info.concat(PREPARE_GENES.out.info).first()
 
     emit:

@@ -54,10 +54,14 @@ def using_threads(threads: int | None) -> Iterator[None]:
 
 
 def in_parallel(function: Callable[[Item], Result], items: Iterable[Item], progress: str | None = None) -> list[Result]:
-    """Apply a function to every item in threads, keeping the order. Long work shows a bar labelled `progress`."""
+    """Apply a function to every item in threads, keeping the order. Long work shows a bar labelled `progress`.
+
+    If the function itself works in parallel, it gets its share of the threads.
+    """
     items = list(items)
-    with ThreadPoolExecutor(thread_count()) as pool:
-        results = pool.map(function, items)
+    workers = max(1, min(thread_count(), len(items)))
+    with ThreadPoolExecutor(workers, initializer=_threads.set, initargs=(thread_count() // workers,)) as pool:
+        results = (pool.map if workers > 1 else map)(function, items)
         return list(tqdm(results, progress, len(items), leave=False, delay=2, disable=None) if progress else results)
 
 

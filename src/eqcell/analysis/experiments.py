@@ -11,6 +11,7 @@ from scipy import sparse
 from eqcell.analysis.study import Study
 from eqcell.cells.clusters import default_labels
 from eqcell.cells.distances import METRICS
+from eqcell.compute import in_parallel
 from eqcell.errors import NotApplicable
 from eqcell.evaluation.agreement import adjusted_rand, error_rate
 from eqcell.evaluation.feature_grid import feature_grid
@@ -19,6 +20,7 @@ from eqcell.evaluation.truth import SMALLEST_TYPE
 from eqcell.evaluation.two_class import CLASS_SIZE, equal_samples, two_class_errors
 from eqcell.files.tcc import is_tcc
 from eqcell.groups import group_means
+from eqcell.space.blas import serial_blas
 from eqcell.space.components import principal_components
 
 RECLUSTERED = 5000  # most cells
@@ -28,29 +30,33 @@ USUAL_TYPE = 22  # cells in the smallest class of the published test
 def reclustered(study: Study, rows: np.ndarray, abundances: bool) -> dict[str, pd.DataFrame]:
     """Return the table `thinning` and, for classes, `representations`. Both compare with the clusters of all counts."""
     counts, batches, random = study.counts_of(rows), study.batches_of(rows), np.random.default_rng(study.seed)
-    full, reads_per_umi = default_labels(counts, batches, seed=study.seed), study.reads_per_umi(rows)
+    reads_per_umi = study.reads_per_umi(rows)
+    depths, forms = list(thinned(counts, reads_per_umi, random)), {}
+    if is_tcc(study.adata):
+        forms["genes"] = study.genes(counts)
+    if abundances:
+        forms["transcripts"] = _rounded_at_random(study.transcripts(counts)[0], random)
+    with serial_blas():
+        found = in_parallel(lambda form: default_labels(form, batches, seed=study.seed), [*depths, *forms.values()])
 
-    def judged(changed: sparse.csr_array) -> dict[str, Any]:
-        clusters = full if changed is counts else default_labels(changed, batches, seed=study.seed)
-        row = {"clusters": clusters.max() + 1, "ari": adjusted_rand(full, clusters)}
+    def judged(clusters: np.ndarray) -> dict[str, Any]:
+        row = {"clusters": clusters.max() + 1, "ari": adjusted_rand(found[0], clusters)}
         if study.labels is not None and (labels := study.labels[rows]).any():
             row |= {"label_ari": adjusted_rand(labels, clusters), "label_error": error_rate(labels, clusters)}
         return row
 
-    def depth(share: float, kept: sparse.csr_array) -> dict[str, Any]:
+    def depth(share: float, kept: sparse.csr_array, clusters: np.ndarray) -> dict[str, Any]:
         row = {"share": share, "counts": np.median(kept.sum(axis=1)), "features": np.median(np.diff(kept.indptr))}
         if reads_per_umi is not None:
             row |= {"reads": share * np.median(reads_of(reads_per_umi)), "saturation": saturation(reads_per_umi, share)}
-        return row | judged(kept)
+        return row | judged(clusters)
 
-    tables = {"thinning": pd.DataFrame(map(depth, SHARES, thinned(counts, reads_per_umi, random)))}
-    if is_tcc(study.adata):
-        forms = {"classes": counts, "genes": study.genes(counts)}
-        if abundances:
-            forms["transcripts"] = _rounded_at_random(study.transcripts(counts)[0], random)
+    tables = {"thinning": pd.DataFrame(map(depth, SHARES, depths, found))}
+    if forms:
+        described = zip({"classes": counts, **forms}.items(), [found[0], *found[len(depths) :]], strict=True)
         tables["representations"] = pd.DataFrame(
-            {"representation": name, "features": np.count_nonzero(np.bincount(form.indices)), **judged(form)}
-            for name, form in forms.items()
+            {"representation": name, "features": np.count_nonzero(np.bincount(form.indices)), **judged(clusters)}
+            for (name, form), clusters in described
         )
     return tables
 

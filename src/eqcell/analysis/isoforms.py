@@ -11,7 +11,6 @@ from eqcell.errors import NotApplicable
 from eqcell.files.tcc import class_genes, class_transcripts, gene_table
 from eqcell.groups import merged_columns
 from eqcell.isoforms.axes import FOLDS, Axes, above_noise, learn_axes
-from eqcell.isoforms.contrasts import contrasts_of
 from eqcell.isoforms.genes import Genes
 from eqcell.isoforms.switches import FEWEST_CELLS, Cells, find_switches
 from eqcell.isoforms.tables import Findings, describe, rank
@@ -66,7 +65,7 @@ def prepare(
     )
     genes = _genes(prepared)
     with serial_blas():
-        folds, axes = learn_axes(genes, contrasts_of(genes), prepared.obs["batch"].to_numpy(), seed)
+        folds, axes = learn_axes(genes, prepared.obs["batch"].to_numpy(), seed)
     prepared.var["fold"] = np.repeat(folds, np.diff(genes.starts))
     for fold, own in enumerate(axes):
         prepared.obsm[f"isoform{fold}"], prepared.obsm[f"technical{fold}"] = own.isoform, own.technical
@@ -80,7 +79,7 @@ def score(prepared: ad.AnnData) -> Findings:
     axes = [Axes(obsm[f"isoform{fold}"], obsm[f"technical{fold}"]) for fold in range(FOLDS)]
     cells = Cells(codes["batch"], codes.get("group"), codes.get("replicate"), obsm["expression"], axes)
     with serial_blas():
-        switches = find_switches(genes, contrasts_of(genes), prepared.var["fold"].to_numpy()[genes.starts[:-1]], cells)
+        switches = find_switches(genes, prepared.var["fold"].to_numpy()[genes.starts[:-1]], cells)
     return describe(genes, switches, prepared.var, prepared.uns["transcripts"], prepared.uns["groups"])
 
 

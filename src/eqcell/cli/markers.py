@@ -7,7 +7,10 @@ import click
 
 from eqcell.cli import common
 
-_model = common.together(
+_device = click.option(
+    "--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", help="Where to fit the mixtures."
+)
+options = common.together(
     click.option("--ranking", type=click.Choice(["default", "published"]), default="default", help="Or MarcoPolo's."),
     click.option(
         "--covariates",
@@ -19,11 +22,8 @@ _model = common.together(
     click.option(
         "--size-factors", metavar="total|pooled|COL", default="total", help="Totals, scran's pooling, or a column."
     ),
+    _device,
 )
-_device = click.option(
-    "--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", help="Where to fit the mixtures."
-)
-options = common.together(_model, _device)
 
 
 @common.eqcell.command()
@@ -46,7 +46,7 @@ def markers(adata: Any, results: Any, **flags: Any) -> None:
 @common.stage.command()
 @common.matrix
 @common.results
-@_model
+@options
 @common.batch
 @common.seed
 @click.option("--shards", type=click.IntRange(min=1), help="Number of shards.  [default: by non-zeros]")

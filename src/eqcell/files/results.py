@@ -119,8 +119,13 @@ class Results:
 
     def write_table(self, name: str, table: pd.DataFrame) -> None:
         """Write a CSV, without the index, in which text stays text in a spreadsheet."""
+        table = _map_text(table, lambda text: f"'{text}")
+        for column, values in table.select_dtypes("floating").items():  # three times as fast as pandas' float_format
+            table[column] = [
+                f"{value:.7g}" if value == value else "" for value in values.to_numpy(float, na_value=np.nan).tolist()
+            ]
         with self.writing(name) as path:
-            _map_text(table, lambda text: f"'{text}").to_csv(path, index=False, float_format="%.7g")
+            table.to_csv(path, index=False)
 
     def table(self, name: str, text: tuple[str, ...] = ("cell", "gene", "sample")) -> pd.DataFrame | None:
         """Read a table back, or None if it was not written. The `text` columns are never taken for numbers."""
@@ -171,7 +176,8 @@ def _map_text(table: pd.DataFrame, change: Callable[[str], str]) -> pd.DataFrame
 
     table = table.rename(columns=changed)
     for column in table.select_dtypes(["object", "string", "category"]):
-        table[column] = table[column].map(changed, na_action="ignore")
+        if any(changed(value) is not value for value in table[column].unique()):
+            table[column] = table[column].map(changed, na_action="ignore")
     return table
 
 

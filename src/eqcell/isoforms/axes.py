@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from eqcell.compute import in_parallel
-from eqcell.isoforms.contrasts import Contrasts
+from eqcell.isoforms.contrasts import contrasts_of
 from eqcell.isoforms.genes import Genes
 from eqcell.isoforms.scores import Scores
 from eqcell.isoforms.technical import part_sources
@@ -24,10 +24,12 @@ class Axes:
     technical: np.ndarray  # 3' bias and whatever else moves reads along transcripts
 
 
-def learn_axes(genes: Genes, contrasts: list[Contrasts], batch: np.ndarray, seed: int) -> tuple[np.ndarray, list[Axes]]:
+def learn_axes(genes: Genes, batch: np.ndarray, seed: int) -> tuple[np.ndarray, list[Axes]]:
     """Return each gene's fold and each fold's axes. The first cells must be a random sample."""
     ranks = np.argsort(np.argsort(-np.diff(genes.counts.indptr[genes.starts]), kind="stable"))
-    learnt = [gene for gene in np.flatnonzero(ranks < LEARNT_GENES).tolist() if contrasts[gene].information.size]
+    covered = np.flatnonzero(ranks < LEARNT_GENES).tolist()
+    contrasts = dict(zip(covered, contrasts_of(genes, covered), strict=True))
+    learnt = [gene for gene in covered if contrasts[gene].information.size]
     if len(learnt) < FOLDS:
         return ranks % FOLDS, [Axes(np.zeros((len(batch), 0)), np.zeros((len(batch), 0)))] * FOLDS
     scores = Scores(genes, learnt, contrasts, batch)

@@ -4,6 +4,7 @@ A contrast gives each class a value, of mean 0 and variance 1 over all the gene'
 value of its reads, so its expectation does not depend on how many there are.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,12 +28,12 @@ class Contrasts:
     coverage: np.ndarray  # along x 2: how each follows two signs that a class lies near the 3' end
 
 
-def contrasts_of(genes: Genes) -> list[Contrasts]:
-    """Find every gene's contrasts from its counts in all cells together."""
+def contrasts_of(genes: Genes, chosen: Iterable[int]) -> list[Contrasts]:
+    """Find the contrasts of some genes, each from its counts in all cells together."""
     pooled = np.add.reduceat(genes.counts.data, genes.counts.indptr[:-1], dtype=float)
     molecules = genes.abundances(pooled[:, None], EM_STEPS)[:, 0]
     contrasts = []
-    for gene in range(len(genes)):
+    for gene in chosen:
         transcripts, members = genes.members(gene)
         smoothed = molecules[transcripts] + PRIOR * molecules[transcripts].mean()
         shortest = np.where(members > 0, genes.lengths[transcripts], np.inf).min(axis=1)

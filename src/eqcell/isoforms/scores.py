@@ -18,7 +18,7 @@ class Scores:
     weight in a cell, and `noise` its mean square.
     """
 
-    def __init__(self, genes: Genes, learnt: list[int], contrasts: list[Contrasts], batch: np.ndarray) -> None:
+    def __init__(self, genes: Genes, learnt: list[int], contrasts: dict[int, Contrasts], batch: np.ndarray) -> None:
         between = [contrasts[gene].between[:, :2] for gene in learnt]
         values = [np.hstack([first, contrasts[gene].along]) for first, gene in zip(between, learnt, strict=True)]
         self.gene = np.repeat(np.arange(len(learnt)), [value.shape[1] for value in values])

@@ -8,7 +8,7 @@ from scipy import sparse
 from eqcell.compute import in_parallel
 from eqcell.isoforms.association import TOLERANCE, Association, associate_with_axes, associate_with_groups
 from eqcell.isoforms.axes import Axes
-from eqcell.isoforms.contrasts import Contrasts
+from eqcell.isoforms.contrasts import contrasts_of
 from eqcell.isoforms.genes import Genes
 
 FEWEST_CELLS = 6
@@ -38,8 +38,9 @@ class Switch:
     groups: tuple[np.ndarray, ...]  # those on each side, if groups were compared
 
 
-def find_switches(genes: Genes, contrasts: list[Contrasts], folds: np.ndarray, cells: Cells) -> list[Switch | None]:
+def find_switches(genes: Genes, folds: np.ndarray, cells: Cells) -> list[Switch | None]:
     """Test every gene. None stands for one with too few cells, or too few reads that tell its transcripts apart."""
+    contrasts = contrasts_of(genes, range(len(genes)))
     axes = [np.hstack([fold.isoform, cells.expression]) for fold in cells.folds]
 
     def find(gene: int) -> Switch | None:

@@ -7,11 +7,12 @@ gene's rate in its batch. Unlike log counts, these keep the few high counts that
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from eqcell.compute import in_parallel
+from eqcell.compute import in_parallel, kernel
 from eqcell.groups import membership
 from eqcell.markers.shards import map_rows
 from eqcell.space.blas import serial_blas
@@ -65,7 +66,7 @@ def halves_of(
         genes = by_abundance[half::2]
         if len(genes := genes[overall[genes] > 0]):
             genes = genes[most_variable(np.log(overall[genes]), variances[genes], FEATURES)]
-            dense = partial(residuals.dense, genes, rates[:, genes])
+            dense = partial(residuals.dense, genes, rates.take(genes, axis=1))
             found = _project(dense, sample, runs[len(sample) :], seed)
             points[half, :, : found.shape[1]] = found
     return Halves(of_genes, depths, points)
@@ -78,11 +79,8 @@ def _project(dense: Callable[[slice], np.ndarray], sample: list[slice], rest: li
         for part in parts:
             part -= centre
         axes = leading_axes(parts, AXES, seed)
-        return np.concatenate([part @ axes for part in parts] + in_parallel(lambda r: (dense(r) - centre) @ axes, rest))
-
-
-def _pearson(counts: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    return np.minimum((counts - expected) / np.sqrt(expected * (1 + expected / THETA) + 1e-12), CAP)
+        sampled = in_parallel(lambda part: part @ axes, parts)
+        return np.concatenate(sampled + in_parallel(lambda run: (dense(run) - centre) @ axes, rest))
 
 
 @dataclass(frozen=True)
@@ -112,15 +110,49 @@ class _Residuals:
         damping = (1 / (1 + overall / THETA)).astype(np.float32)
 
         def add_up(run: slice) -> np.ndarray:
-            rows = self.counts[self.order[run]].tocoo()
-            genes, cells = rows.col.astype(np.intp), rows.row + np.intp(run.start)
-            expected = self.depths.take(self.halves[genes] * len(self.order) + cells)
-            expected *= rates.take(self.groups[cells] * rates.shape[1] + genes)
-            return np.bincount(genes, _pearson(rows.data, expected) ** 2 - expected * damping[genes], len(overall))
+            sums, rows = np.zeros(len(overall)), self.counts[self.order[run]]
+            cells = self.groups[run], np.ascontiguousarray(self.depths[:, run].T, np.float32)
+            _add_squares(rows.indptr, rows.indices, rows.data, *cells, self.halves, rates, damping, sums)
+            return sums
 
         return overall * damping + np.sum(in_parallel(add_up, runs), axis=0) / len(self.order[: runs[-1].stop])
 
     def dense(self, genes: np.ndarray, rates: np.ndarray, run: slice) -> np.ndarray:
         """Return cells by `genes`, which are of one half."""
-        expected = self.depths[self.halves[genes[0]], run, None].astype(np.float32) * rates[self.groups[run]]
-        return _pearson(self.counts[self.order[run]][:, genes].astype(np.float32).toarray(), expected)
+        values = self.counts[self.order[run]][:, genes].astype(np.float32).toarray()
+        _to_residuals(values, self.groups[run], self.depths[self.halves[genes[0]], run].astype(np.float32), rates)
+        return values
+
+
+@kernel(inline="always")
+def _pearson(count: Any, expected: Any) -> Any:
+    spread = np.sqrt(expected * (np.float32(1) + expected * np.float32(1 / THETA)) + np.float32(1e-12))
+    return min((np.float32(count) - expected) / spread, np.float32(CAP))
+
+
+@kernel
+def _to_residuals(values: np.ndarray, groups: np.ndarray, depths: np.ndarray, rates: np.ndarray) -> None:
+    for cell in range(len(values)):
+        row, rate, depth = values[cell], rates[groups[cell]], depths[cell]
+        for gene in range(len(row)):
+            row[gene] = _pearson(row[gene], depth * rate[gene])
+
+
+@kernel
+def _add_squares(
+    indptr: np.ndarray,
+    genes: np.ndarray,
+    counts: np.ndarray,
+    groups: np.ndarray,
+    depths: np.ndarray,
+    halves: np.ndarray,
+    rates: np.ndarray,
+    damping: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Add each stored count's squared residual, less that of a zero in its place."""
+    for cell in range(len(groups)):
+        for entry in range(indptr[cell], indptr[cell + 1]):
+            gene = genes[entry]
+            expected = depths[cell, halves[gene]] * rates[groups[cell], gene]
+            sums[gene] += _pearson(counts[entry], expected) ** 2 - expected * damping[gene]

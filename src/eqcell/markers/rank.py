@@ -14,6 +14,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
+from eqcell.compute import in_parallel
 from eqcell.fdr import FDR, false_discovery_rates
 from eqcell.markers.cell_sets import packed
 from eqcell.markers.fit import Columns
@@ -69,7 +70,7 @@ def rank(counts: sparse.csr_array, cells: Prepared, genes: Columns, names: np.nd
         score, specificity = EFFECT_WEIGHT / (FUSION + _places(effect)), np.zeros(len(effect))
         if len(members):
             areas = separations(counts, cells, members)
-            specificity = np.max([area / _places(area) ** DISCOUNT for area in areas.T], axis=0)
+            specificity = np.max(in_parallel(lambda area: area / _places(area) ** DISCOUNT, areas.T), axis=0)
             score += 1 / (FUSION + _places(specificity))
         order = np.lexsort((-effect, -score))
         own = {"effect": effect, "gap": genes["gap"], "specificity": specificity, "coherence": genes["coherence"]}

@@ -159,8 +159,9 @@ def excess_variance(means: np.ndarray, variances: np.ndarray) -> np.ndarray:
     if not len(means):
         return variances
     runs = np.array_split(np.argsort(means, kind="stable"), np.clip(len(means) // 20, 1, 200))
-    trend = np.interp(means, [means[run[len(run) // 2]] for run in runs], [np.median(variances[run]) for run in runs])
-    return variances - trend
+    medians = [np.sort(variances[run])[(len(run) - 1) // 2 : len(run) // 2 + 1] for run in runs]  # np.median is slow
+    centres = [means[run[len(run) // 2]] for run in runs]
+    return variances - np.interp(means, centres, [(middle[0] + middle[-1]) / 2 for middle in medians])
 
 
 def most_variable(means: np.ndarray, variances: np.ndarray, count: int) -> np.ndarray:

@@ -35,8 +35,16 @@ def run(adata: ad.AnnData, results: Results, *, device: str = "auto", **options:
         _write(genes, results, record)
 
 
-def run_prepare(adata: ad.AnnData, results: Results, *, shards: int | None = None, **options: Any) -> None:
-    """Write `prepared.h5ad`, and the tested genes as `shard_N.h5ad`."""
+def run_prepare(
+    adata: ad.AnnData, results: Results, *, shards: int | None = None, device: str = "auto", **options: Any
+) -> None:
+    """Write `prepared.h5ad`, and the tested genes as `shard_N.h5ad`.
+
+    One shard's work is finished at once, unless it is for a GPU, which only the next step is given.
+    """
+    if not shards and device != "cuda" and adata.X.nnz < SHARD_SIZE:
+        run(adata, results, device=device, **options)
+        return
     settings = Settings(**options)
     with results.stage("markers", **asdict(settings)):
         genes = _genes(adata)
