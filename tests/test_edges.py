@@ -1,11 +1,16 @@
 """A whole analysis of extreme matrices gives finite results or a reason."""
 
 import anndata as ad
+import h5py
 import numpy as np
 import pytest
+from runs import assert_same_tables
 from scipy import sparse
 
+from eqcell.analysis import inputs
+from eqcell.analysis.simulated import simulate_experiment, simulate_tcc
 from eqcell.files.results import Results
+from eqcell.simulate.design import Design
 from eqcell.stages import analyze
 
 RNG = np.random.default_rng(0)
@@ -35,3 +40,33 @@ def test_extreme_matrices(edge, tmp_path):
         clusters = results.table("cells.csv")["cluster"][EDGES[edge].any(axis=1)]
         assert clusters.tolist() in ([1, 2] * 30, [2, 1] * 30)
     assert (tmp_path / "report.html").exists()
+
+
+def test_indices_of_64_bits_as_past_2_to_the_31_non_zeros_change_nothing(tmp_path, monkeypatch):
+    def widened(matrix, layer):
+        wide = sparse.csr_array(matrix)
+        wide.indices, wide.indptr = wide.indices.astype(np.int64), wide.indptr.astype(np.int64)
+        return wide
+
+    tcc = simulate_tcc(simulate_experiment(Design(cells=200, genes=120, type_switches=4)))
+    analyze.run(tcc, tmp_path / "narrow", columns=[], doublets=True)
+    monkeypatch.setattr(inputs, "checked_counts", widened)
+    assert inputs.counts_of(tcc).indices.dtype == np.int64
+    analyze.run(tcc, tmp_path / "wide", columns=[], doublets=True)
+    tables = ["markers.csv", "cells.csv", "isoforms.csv", "cluster_genes.csv", "representations.csv"]
+    assert_same_tables(tmp_path / "wide", tmp_path / "narrow", tables)
+
+
+@pytest.mark.parametrize("name", ["counts.h5ad", "matrix.mtx"])
+def test_a_matrix_past_the_memory_is_refused_unread(name, command, tmp_path):
+    path, entries = tmp_path / name, 2**40
+    if path.suffix == ".mtx":
+        path.write_text(f"%%MatrixMarket matrix coordinate integer general\n40000 {10**9} {entries}\n1 1 1\n")
+    else:
+        ad.AnnData(sparse.csr_matrix(USUAL)).write_h5ad(path)
+        with h5py.File(path, "a") as file:
+            del file["X/data"]
+            file.create_dataset("X/data", (entries,), np.int32, chunks=True)  # takes no room until written
+    said = command("markers", path, "-o", tmp_path / "out", fails=True)
+    assert f"{name} has 1,099,511,627,776 non-zeros, which alone take 13,194 GB" in said
+    assert not (tmp_path / "out").exists()

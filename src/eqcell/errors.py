@@ -14,6 +14,10 @@ class NotApplicable(InputError):
     """
 
 
+class TooLarge(MemoryError):
+    """An input that needs more memory than there is. The message says how much."""
+
+
 def some(names: Iterable[object], limit: int = 5) -> str:
     """List the first few names for a message."""
     quoted = [repr(str(name)) for name in names]

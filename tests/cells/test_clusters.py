@@ -16,7 +16,7 @@ def drawn(**settings):
 
 
 @pytest.mark.parametrize("cells", [10, 40, 600])
-@pytest.mark.parametrize("settings", [{}, {"dispersion": 2}, {"depth_spread": 1.0}, {"depth": 1e6}])
+@pytest.mark.parametrize("settings", [{}, {"dispersion": 2}, {"depth_spread": 1.0}, {"depth": 1e6}, {"depth": 100}])
 def test_one_population_gives_one_cluster(cells, settings):
     assert not default_labels(drawn(cells=cells, shares=(1,), **settings)[0]).any()
 
@@ -84,3 +84,11 @@ def test_real_types(real_data):
         scores.append(adjusted_rand_score(adata.obs["cell_type"], default_labels(sparse.csr_array(adata.X))))
         assert scores[-1] > peer - 0.05, name
     assert np.mean(scores) >= 0.78
+
+
+def test_blood_cells_of_150_counts_keep_their_types(real_data):
+    adata = eqcell.read_counts(real_data / "counts/zheng_pbmc_facs.h5ad")
+    counts = sparse.csr_array(adata.X)
+    counts.data = np.random.default_rng(0).binomial(counts.data, 0.1).astype(np.int32)
+    counts.eliminate_zeros()
+    assert adjusted_rand_score(adata.obs["cell_type"], default_labels(counts)) > 0.6

@@ -14,10 +14,13 @@ import numpy as np
 from eqcell.groups import group_means
 from eqcell.space.neighbours import directions
 
-VALLEY = 1 / 3  # types are apart if the density between them falls below this share of the lower peak
-FAINT_VALLEY = 1 / 2  # or this share, if no valley at all is that deep
+# Types are apart if the density between them falls below these shares of the lower peak, by direction and by position.
+VALLEYS = 1 / 3, 2 / 3
+FAINT_VALLEYS = 1 / 2, 2 / 3  # will do if none is that deep
+NOISY_VALLEYS = 2 / 3, 5 / 6  # will do among noisy cells, if they part three types: one such may be a gradient's
+NOISY = 500  # median counts under which sampling noise fills the valleys between types
 SHALLOW = 0.25  # cells under this share of their group's upper decile of depth are too noisy to fill a valley
-EVIDENCE = np.log(1000)  # and two normal groups are this much likelier than one, which matters among few cells
+EVIDENCE = np.log(1000)  # two normal groups must also be this much likelier than one, for the sake of few cells
 SAME_WAY = 0.5  # least cosine between two differences that count as the same state
 ELSEWHERE = 0.75  # and their least distance, as a share of the longer
 ONE_STATE = 0.6  # least share of all recurring differences that lies along one axis
@@ -44,9 +47,10 @@ def types_and_subtypes(
 
     With `k`, pieces are joined until that many types are left.
     """
-    groups = _joined_without_gaps(points, depths, pieces, VALLEY, k)
-    if not groups.any():
-        groups = _joined_without_gaps(points, depths, pieces, FAINT_VALLEY, k)
+    noisy = [(NOISY_VALLEYS, 3)] if not k and np.median(depths) < NOISY else []
+    for valleys, fewest in [*noisy, (VALLEYS, 2), (FAINT_VALLEYS, 2)]:
+        if (groups := _joined_without_gaps(points, depths, pieces, valleys, k)).max() + 1 >= fewest:
+            break
     types = groups if k or groups.max() >= MOST_GROUPS else _joined_by_state(points, pieces, groups)[groups]
     subtypes = pieces.copy()
     for group in range(groups.max() + 1):
@@ -84,7 +88,7 @@ def gap_between(one: np.ndarray, other: np.ndarray) -> Gap:
 
 
 def _joined_without_gaps(
-    points: np.ndarray, depths: np.ndarray, pieces: np.ndarray, valley: float, k: int | None
+    points: np.ndarray, depths: np.ndarray, pieces: np.ndarray, valleys: tuple[float, float], k: int | None
 ) -> np.ndarray:
     """Join the least separated pair until all have clear gaps, both in position and in direction from the centre.
 
@@ -103,8 +107,8 @@ def _joined_without_gaps(
     def separation(pair: tuple[int, int]) -> tuple[bool, float]:
         one, other = deep(pair[0]), deep(pair[1])
         gap = gap_between(unit[one], unit[other])
-        is_clear = gap.valley < valley and gap.evidence > EVIDENCE
-        return is_clear and gap_between(points[one], points[other]).valley < 2 * VALLEY, gap.width
+        is_clear = gap.valley < valleys[0] and gap.evidence > EVIDENCE
+        return is_clear and gap_between(points[one], points[other]).valley < valleys[1], gap.width
 
     while len(members) > (k or 1):
         names, means = list(centres), np.array(list(centres.values()))

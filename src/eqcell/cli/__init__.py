@@ -9,7 +9,7 @@ from pkgutil import iter_modules
 import click
 
 from eqcell.cli.common import eqcell
-from eqcell.errors import InputError
+from eqcell.errors import InputError, TooLarge
 
 REFUSED = 2  # as for a wrong flag; the pipeline shows the message alone
 OUT_OF_MEMORY = 137  # the code on which schedulers retry with more
@@ -33,8 +33,8 @@ def main() -> None:
     except (InputError, OSError) as error:
         log.error("Error: %s", error)
         sys.exit(REFUSED)
-    except MemoryError:
-        log.error("Error: out of memory. Run with more.")
+    except MemoryError as error:
+        log.error("Error: %s", error if isinstance(error, TooLarge) else "out of memory. Run with more.")
         sys.exit(OUT_OF_MEMORY)
     finally:
         gc.freeze()

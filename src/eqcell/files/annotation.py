@@ -8,9 +8,11 @@ import re
 from pathlib import Path
 
 import pandas as pd
+from xopen import xopen
 
 from eqcell.errors import InputError, some
 from eqcell.files.tables import plain_name, read_text, split_rows
+from eqcell.reads.source import UNREADABLE
 
 COLUMNS = ["id", "gene_id", "symbol"]
 _TRANSCRIPT_HEADER = re.compile(r"(ensembl)?(transcript|tx|target)(stable)?(id|name)?(version)?")
@@ -42,8 +44,8 @@ def read_exons(path: Path) -> pd.DataFrame:
     parts = []
     try:
         options = {"sep": "\t", "names": names, "dtype": str, "quoting": csv.QUOTE_NONE, "index_col": False}
-        with pd.read_csv(path, chunksize=500_000, keep_default_na=False, **options) as chunks:
-            for chunk in chunks:
+        with xopen(path, "rb", threads=0) as file:
+            for chunk in pd.read_csv(file, chunksize=500_000, keep_default_na=False, **options):
                 exons = chunk[(chunk["feature"] == "exon") & ~chunk["chromosome"].str.startswith("#")]
                 part = exons[["chromosome", "strand"]].assign(
                     start=exons["start"].astype(int) - 1, stop=exons["stop"].astype(int)
@@ -51,7 +53,7 @@ def read_exons(path: Path) -> pd.DataFrame:
                 for column, key in zip(COLUMNS, ("transcript_id", "gene_id", "gene(?:_name)?"), strict=True):
                     part[column] = exons["attributes"].str.extract(rf'\b{key} "([^"]+)"', expand=False)
                 parts.append(part.dropna(subset=["id", "gene_id"]))
-    except (ValueError, EOFError, OSError) as error:
+    except UNREADABLE as error:
         raise InputError(f"{path.name} is not a whole GTF file ({error}). Download it again.") from None
     if not sum(map(len, parts)):
         raise InputError(f"{path.name} has no exon with a transcript_id and a gene_id. Give a GTF file, not GFF3.")

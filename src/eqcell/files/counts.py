@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from eqcell.errors import InputError
+from eqcell.files.memory import check_memory, stored_entries
 from eqcell.files.results import check_format
 
 SPIKE_IN = r"(?i)ERCC[-_.]\d"
@@ -98,6 +99,7 @@ def _read(path: Path, cells_in: str | None) -> ad.AnnData:
         from eqcell.files.tenx import is_tenx, read_tenx
 
         try:
+            check_memory(path, stored_entries(path))
             adata = read_tenx(path) if is_tenx(path) else ad.read_h5ad(path)
         except (OSError, KeyError, TypeError, ValueError):
             raise InputError(f"{path.name} is not a whole .h5ad or Cell Ranger file. Save or get it again.") from None

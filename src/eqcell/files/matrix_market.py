@@ -6,12 +6,14 @@ from pathlib import Path
 import anndata as ad
 import numpy as np
 from scipy import sparse
-from scipy.io import mmread
+from scipy.io import mminfo, mmread
 
 from eqcell.errors import InputError, some
 from eqcell.files import kb
+from eqcell.files.memory import check_memory
 from eqcell.files.tables import read_text, split_rows
 from eqcell.files.tenx import gene_matrix
+from eqcell.reads.source import UNREADABLE
 
 # Where each tool keeps its main matrix below its output folder, filtered ones first.
 _PLACES = (
@@ -28,8 +30,9 @@ def read_matrix_market(path: Path) -> ad.AnnData:
     """Read a matrix file, or the one in a tool's output folder."""
     matrix = _matrix_in(path) if path.is_dir() else path
     try:
+        check_memory(matrix, mminfo(matrix)[2])
         counts = sparse.csr_matrix(mmread(matrix))
-    except (ValueError, EOFError, OSError) as error:
+    except UNREADABLE as error:
         raise InputError(f"{matrix.name} is cut short or damaged ({error}). Make or get it again.") from None
     cells = np.array([fields[0] for fields in _rows(_beside(matrix, "barcodes"))], object)
     if matrix.name == kb.TCC_MATRIX:

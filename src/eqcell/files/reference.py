@@ -11,10 +11,10 @@ import pandas as pd
 from eqcell.errors import InputError, some
 from eqcell.files.annotation import genes_of
 from eqcell.files.counts import SPIKE_IN
-from eqcell.reads.source import DAMAGED
+from eqcell.reads.source import UNREADABLE
 
 LONGEST_TRANSCRIPT = 1_000_000  # the longest known have about 350,000 bases
-_NOT_FASTA: tuple[Any, ...] = (dnaio.FileFormatError, ValueError, *DAMAGED)
+_NOT_FASTA: tuple[Any, ...] = (dnaio.FileFormatError, *UNREADABLE)
 _COMPLEMENT = str.maketrans("ACGTacgt", "TGCAtgca")
 
 

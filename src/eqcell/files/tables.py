@@ -11,7 +11,7 @@ import pandas as pd
 from xopen import xopen
 
 from eqcell.errors import InputError, some
-from eqcell.reads.source import DAMAGED
+from eqcell.reads.source import UNREADABLE
 
 SEPARATORS = "\t,;|"
 _HEAD_LINES = 40
@@ -24,7 +24,7 @@ def read_text(path: Path) -> str:
     try:
         with xopen(path, "rt", encoding="utf-8-sig", threads=0) as file:
             return file.read()
-    except (UnicodeDecodeError, *DAMAGED) as error:
+    except UNREADABLE as error:
         raise InputError(
             f"{path.name} is not whole UTF-8 text ({error}). Save it as 'CSV UTF-8', or get it again."
         ) from None

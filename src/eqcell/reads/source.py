@@ -1,6 +1,7 @@
 """Users' input files, which may be compressed, damaged, or staged under another name."""
 
 import lzma
+import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +13,14 @@ from xopen import xopen
 
 from eqcell.errors import InputError
 
-DAMAGED: tuple[Any, ...] = (EOFError, OSError, isal_zlib.error, zlib.error, lzma.LZMAError)  # what unpacking raises
+if sys.version_info >= (3, 14):
+    from compression.zstd import ZstdError
+else:
+    from backports.zstd import ZstdError
+
+# What unpacking raises.
+DAMAGED: tuple[Any, ...] = (EOFError, OSError, isal_zlib.error, zlib.error, lzma.LZMAError, ZstdError)
+UNREADABLE: tuple[Any, ...] = (*DAMAGED, ValueError)  # and what parsing does
 
 
 class Source(NamedTuple):

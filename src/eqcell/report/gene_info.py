@@ -4,7 +4,6 @@ import csv
 import logging
 import os
 import shutil
-import zlib
 from http.client import HTTPException
 from pathlib import Path
 from urllib.request import urlopen
@@ -15,6 +14,7 @@ from xopen import xopen
 
 from eqcell.errors import InputError
 from eqcell.files.atomic import atomic
+from eqcell.reads.source import UNREADABLE
 
 ADDRESS = "https://ftp.ncbi.nlm.nih.gov/gene/DATA/GENE_INFO/Mammalia"  # EQCELL_GENE_INFO_URL replaces it
 SPECIES = {"human": "Homo_sapiens.gene_info.gz", "mouse": "Mus_musculus.gene_info.gz"}
@@ -29,7 +29,7 @@ def read_gene_info(path: Path, *, rows: int = MOST_ROWS + 1) -> pd.DataFrame:
         with xopen(path, "rb", threads=0) as file:
             options = {"quoting": csv.QUOTE_NONE, "keep_default_na": False, "index_col": False}
             table = pd.read_csv(file, sep="\t", usecols=COLUMNS, dtype=str, nrows=rows, **options)
-    except (ValueError, EOFError, OSError, zlib.error):
+    except UNREADABLE:
         raise InputError(
             f"{path.name} is not a whole gene_info file, with tabs between the columns {', '.join(COLUMNS)}. "
             f"Give one as NCBI publishes it, such as {SPECIES['human']}."

@@ -1,0 +1,30 @@
+"""Refusing at once a matrix that this machine cannot hold, before the system ends the process without a word."""
+
+import os
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from eqcell.errors import TooLarge
+
+
+def check_memory(path: Path, entries: int) -> None:
+    """Refuse a matrix of so many non-zeros if it alone exceeds the memory. From 2^31, SciPy's indices take 8 bytes."""
+    needed = entries * (8 if entries <= np.iinfo(np.int32).max else 12)
+    if needed > (memory := physical_memory()):
+        raise TooLarge(
+            f"{path.name} has {entries:,} non-zeros, which alone take {needed / 1e9:,.0f} GB, and this machine has "
+            f"{memory / 1e9:,.0f} GB. Use one with {1.5 * needed / 1e9:,.0f} GB, or give fewer cells."
+        )
+
+
+def physical_memory() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+def stored_entries(path: Path) -> int:
+    """Return the non-zeros of the sparse matrices at the top of an `.h5ad` or a Cell Ranger file, reading none."""
+    with h5py.File(path) as file:
+        groups = [group for group in file.values() if isinstance(group, h5py.Group)]
+        return sum(len(group["data"]) for group in groups if {"data", "indptr"} <= set(group))
