@@ -132,6 +132,7 @@ def test_dense_methods_refuse_many_cells_and_name_the_default():
         (",a,b\na,0,2\nb,2,0\n", ["a", "b"]),
         (",0,1\n0,0,2\n1,2,0\n", ["0", "1"]),
         ('"007"\t"NA"\r\n"007"\t0\t2\r\n"NA"\t2\t0\r\n', ["007", "NA"]),
+        ("Distances, by hand;;\n;;\n;a;b\na;0;2,0\nb;2,0;0\n", ["a", "b"]),
         ("0.0e+00 2.0e+00\n2.0e+00 0.0e+00\n", ["0", "1"]),
     ],
 )

@@ -8,6 +8,7 @@ import eqcell
 from eqcell.analysis import experiments as papers
 from eqcell.analysis.simulated import simulate_experiment, simulate_tcc
 from eqcell.errors import InputError, NotApplicable
+from eqcell.files.earlier import earlier_cells
 from eqcell.files.results import Results
 from eqcell.files.tcc import gene_counts
 from eqcell.simulate.design import Design
@@ -158,3 +159,11 @@ def test_odd_matrices_give_finite_figures(counts):
 def test_no_counts_leave_nothing_to_evaluate():
     with pytest.raises(NotApplicable, match="two cells"):
         evaluated(ad.AnnData(np.zeros((5, 3))))
+
+
+def test_an_edited_table_of_cells_is_read_rightly_or_refused(tmp_path):
+    (tmp_path / "cells.csv").write_text("cell,cluster\nb,T cells\n,\na,2\n")
+    assert earlier_cells(tmp_path, pd.Index(["a", "b"]))["cluster"].tolist() == ["2", "T cells"]
+    (tmp_path / "cells.csv").write_text("cell, cluster\na, 1\nb, 2\n")
+    with pytest.raises(eqcell.InputError, match="needs the columns cell and cluster"):
+        earlier_cells(tmp_path, pd.Index(["a", "b"]))

@@ -127,6 +127,7 @@ def test_repeated_names_stay_apart_and_a_flag_settles_the_orientation(tmp_path):
         (lambda f: text(f, "x", "m.rds"), "m.rds is not a matrix that eqcell reads"),
         (lambda f: text(f, COUNTS.to_csv().replace(",3,", ",NA,")), "m.csv, line 2: found 'NA'"),
         (lambda f: text(f, COUNTS.to_csv()[:-5]), "m.csv.*cut short"),
+        (lambda f: text(f, COUNTS.to_csv(index=False)), "m.csv has counts in its first column"),
         (lambda f: text(f, ""), "m.csv is not a whole table"),
         (lambda f: text(f, "gene;a;b\nx;1.200;3\n"), "1.200 may mark thousands"),
         (lambda f: market(market(f, prefix="a_"), prefix="b_"), "several matrices"),
@@ -165,6 +166,7 @@ def test_metadata_joins_by_name(tmp_path, content, spelling):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
+        (f"Details,Values,\ncell,type,age\n{CELLS[0]},T,1\n", "line 1: column 3 has no name"),
         ("cell,type\nx,T\n", "No column of m.csv names"),
         (f"cell,type\n{CELLS[0]},T\n{CELLS[0]},B\n", "repeats the cell"),
     ],

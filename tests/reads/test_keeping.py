@@ -11,6 +11,7 @@ import eqcell
 from eqcell.analysis.choice import Choice
 from eqcell.analysis.simulated import simulate_experiment
 from eqcell.errors import InputError
+from eqcell.files.cell_list import listed_cells
 from eqcell.files.results import Results
 from eqcell.reads.calling import unlike_ambient
 from eqcell.reads.quality import poor_cells
@@ -168,3 +169,21 @@ def test_calling_does_not_depend_on_the_order_of_droplets_or_genes():
     )
     assert 20 < first.sum() < 200
     np.testing.assert_array_equal(first[cells], second)
+
+
+@pytest.mark.parametrize(
+    ("text", "strangers"),
+    [
+        ("AAAC-1\nGGGT-1\n", 0),
+        ("Sorted cells\n\ntype;barcode\nT, naive;aaac\nB;s_GGGT\n", 0),
+        ("barcode\nTTTT\nAAAC\nGGGT\nTTTA\n", 2),
+    ],
+)
+def test_lists_of_cells_as_people_save_them(text, strangers, tmp_path):
+    cells, alerts = (
+        pd.DataFrame({"sample": "s", "barcode": ["AAAC", "CCCG", "GGGT"]}, ["s_AAAC", "s_CCCG", "s_GGGT"]),
+        [],
+    )
+    (tmp_path / "list.csv").write_text(text)
+    assert listed_cells(cells, tmp_path / "list.csv", alerts).tolist() == [True, False, True]
+    assert [f"names {strangers} cells" in alert for alert in alerts] == [True] * bool(strangers)

@@ -20,6 +20,7 @@ _NOT_COUNTS = re.compile(r"(?i)(grand )?total|sum|chr|start|end|strand|length|__
 _CELL = re.compile(r"(.*[_.:-])?[ACGT]{8,}([_.:-].*)?|(?i:cell|well|sample)[_. -]?\d+|(SRR|ERR|GSM)\d+.*")
 _GENE = re.compile(r"ENS[A-Z]*G\d{6,}.*|FBgn\d+|WBGene\d+|AT\dG\d+|(?i:gene)[_. -]?\d+")
 _SYMBOL = re.compile(r"(?i)rp[sl]\d+[al]?|mt-\w+|actb|gapdh|malat1|b2m|slc\d+a\d+|tmem\d+|znf\d+|zfp\d+")
+_NAMES = _CELL, _GENE, _SYMBOL
 _CORNERS = {"rows": re.compile(r"(cell|barcode|well)s?(id|name|barcode)?"), "columns": re.compile(r".*(gene|symbol).*")}
 
 
@@ -40,6 +41,8 @@ def read_count_table(path: Path, cells_in: str | None) -> ad.AnnData:
     fields = pd.DataFrame(head[top + 1 :]).fillna("")
     text = [i for i in range(width) if not fields[i].str.fullmatch(_NUMBER).any()] or [0]
     named = 0 if 0 in text or not header[0] else text[0]
+    if fields[named].str.fullmatch(_NUMBER).all() and any(kind.fullmatch(header[named]) for kind in _NAMES):
+        raise InputError(f"{path.name} has counts in its first column, {header[named]!r}. Save it with its row names.")
     counted = [i for i in range(width) if i != named and i not in text and not _NOT_COUNTS.fullmatch(header[i])]
 
     rows, parts, step = [], [], 1 + _CHUNK // width

@@ -2,6 +2,7 @@
 
 import re
 import zipfile
+from itertools import dropwhile
 from pathlib import Path
 
 import anndata as ad
@@ -10,7 +11,7 @@ import pandas as pd
 
 from eqcell.errors import InputError, some
 from eqcell.files.metadata import with_metadata
-from eqcell.files.tables import read_text, split_rows
+from eqcell.files.tables import SEPARATORS, read_text, split_rows
 
 ARRAY_SUFFIXES = (".npy", ".npz")
 
@@ -59,14 +60,16 @@ def _from_arrays(path: Path) -> tuple[np.ndarray, pd.DataFrame | None]:
 
 
 def _from_text(path: Path) -> tuple[np.ndarray, pd.DataFrame | None]:
-    lines = read_text(path).strip().splitlines() or [""]
-    separator = next((mark for mark in "\t;,|" if mark in lines[0]), " ")
+    lines = [line for line in read_text(path).splitlines() if line.strip(f' "{SEPARATORS}')] or [""]
+    separator = next((mark for mark in "\t;,|" if mark in lines[-1]), " ")
     rows = (fields for line in lines for _, fields in split_rows(line.rstrip(separator + " "), separator))
-    header = next(rows, [])
+    size = len(lines[-1].rstrip(separator + " ").split(separator))
+    below_title = dropwhile(lambda fields: len(fields) < min(size - 1, len(lines) - 1), rows)
+    header = next(below_title, [])
     names, values = [], []
-    for fields in rows:
+    for fields in below_title:
         names.append(fields[0])
-        values.append(np.array(fields[1:], np.float64))
+        values.append(np.array([field.replace(",", ".") for field in fields[1:]], np.float64))
     if len(header) == len(values) + 1 and re.fullmatch(r"0[.0e+]*", header[0]):  # numbers only
         return np.vstack([np.array(header, np.float64), np.column_stack([np.array(names, np.float64), values])]), None
     if np.shape(values) == (len(names), len(names)) and header[-len(names) :] != names:

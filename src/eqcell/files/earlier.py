@@ -32,8 +32,9 @@ def earlier_cells(folder: Path, names: pd.Index) -> pd.DataFrame:
         raise InputError(f"{path} is not a table ({str(error).strip()}). Run `eqcell cluster` again.") from None
     if cells is None:
         return pd.DataFrame(index=names)
-    if "cell" not in cells:
-        raise InputError(f"{path} needs the column 'cell' and commas between fields, but has {some(cells)}.")
+    if not {"cell", "cluster"} <= set(cells):
+        raise InputError(f"{path} needs the columns cell and cluster, with commas between, but has {some(cells)}.")
+    cells = cells.dropna(how="all")
     return cells.iloc[_rows(pd.Index(cells["cell"]), names, path)].set_axis(names)
 
 

@@ -62,6 +62,9 @@ def read_table(path: Path, expected: str, is_header: Callable[[list[str]], bool]
     if is_header is None and all(len(fields) == len(header) + 1 for fields in rows.values()):
         header = ["", *header]
     named = [i for i, name in enumerate(header) if name or i == 0]
+    for i in set(range(len(header))) - set(named) if is_header is None and rows else ():
+        if all(any(fields[i : i + 1]) for fields in rows.values()):
+            raise InputError(f"{path.name}, line {top}: column {i + 1} has no name. Give one row that names them all.")
     if len({header[i] for i in named}) < len(named):
         raise InputError(f"{path.name} repeats a column among {some(header, 20)}. Give each its own name.")
     for line, fields in rows.items():
