@@ -18,6 +18,8 @@ import click
 import pandas as pd
 from measure import Cost, cost_of
 
+from eqcell.reads import kallisto
+
 BIN = Path(sys.executable).parent
 ONLIST = distribution("ngs-tools").locate_file("ngs_tools/chemistry/whitelists/10x_version3_whitelist.txt.gz")
 DESIGN = "--droplets --genes 8000 --isoforms 2.5 --depth 1200 --duplicates 0.2 --shares 30,22,16,12,9,6,3,2"
@@ -31,7 +33,7 @@ TASKS = {  # the pipeline's processes, by feature
     "evaluate": ":EVALUATE",
     "report": ":REPORT",
 }
-PATIENCE = 150  # seconds, for a peer
+PATIENCE = 120  # seconds, after which a peer is stopped
 TIMED_CALL = Path(__file__).with_name("timed_call.py")
 
 
@@ -127,6 +129,20 @@ def of_pipeline(study: Study) -> dict[str, dict[str, Cost]]:
     return costs
 
 
+def floors(study: Study) -> str:
+    """What no change to eqcell could save."""
+    cache = study.folder / "cache"
+    (empty := study.folder / "empty.nf").write_text("workflow {}")
+    options = "-i", study.folder / "results/index/kallisto.idx", "-x", "10xv3", "-t", os.cpu_count(), "--fr-stranded"
+    commands = {
+        "`kallisto bus`": kallisto.command("bus", *options, "-o", "out", *sorted(study.folder.glob("reads/*"))),
+        "importing AnnData and numba": [sys.executable, "-c", "import anndata, numba, os; os._exit(0)"],
+        "an empty Nextflow run": [BIN / "eqcell", "nextflow", "run", empty],
+        "`eqcell --help`": [BIN / "eqcell", "--help"],
+    }
+    return "; ".join(f"{name} {run(words, cache).wall:.2f} s" for name, words in commands.items())
+
+
 def table(costs: dict[str, dict[str, Cost]]) -> str:
     """Give each entry as cold / warm seconds, and the peak memory of either."""
 
@@ -155,7 +171,7 @@ def main(folder: Path, cells: tuple[int, ...], only: tuple[str, ...], seed: int)
         for feature in TASKS:
             if not only or feature in only:
                 costs[feature] = costs.get(feature, {}) | of_feature(study, feature)
-        print(f"\n{size:,} cells\n\n{table(costs)}", flush=True)
+        print(f"\n{size:,} cells\n\n{table(costs)}\n\nFloors: {floors(study)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ def real_data() -> Path:
 def cost_of(*command: object, until: Path | None = None, patience: float = math.inf, **options: object) -> Cost:
     """Run a whole command, start-up included; or only `until` a file appears, or for `patience` seconds.
 
-    Memory is the peak sum over all its processes, without the pages of files that they share, read 20 times a second.
+    Memory is the peak sum over all its processes, without the pages of files that they share, read 10 times a second.
     """
     with TemporaryFile("w+") as out, TemporaryFile("w+") as errors:
         start, peak = time.perf_counter(), 0
@@ -44,7 +44,7 @@ def cost_of(*command: object, until: Path | None = None, patience: float = math.
             with suppress(psutil.NoSuchProcess):
                 memories = [member.memory_info() for member in _family(process)]
                 peak = max(peak, sum(memory.rss - memory.shared for memory in memories))
-            waiting.join(0.05)
+            waiting.join(0.1)
         wall, stopped = time.perf_counter() - start, waiting.is_alive()
         with suppress(psutil.NoSuchProcess):
             for member in _family(process) if stopped else []:

@@ -21,6 +21,8 @@ from tqdm import tqdm
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+progress_bar = partial(tqdm, leave=False, delay=2, disable=None)  # only on a terminal, and for long work
+
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
@@ -62,7 +64,7 @@ def in_parallel(function: Callable[[Item], Result], items: Iterable[Item], progr
     workers = max(1, min(thread_count(), len(items)))
     with ThreadPoolExecutor(workers, initializer=_threads.set, initargs=(thread_count() // workers,)) as pool:
         results = (pool.map if workers > 1 else map)(function, items)
-        return list(tqdm(results, progress, len(items), leave=False, delay=2, disable=None) if progress else results)
+        return list(progress_bar(results, progress, len(items)) if progress else results)
 
 
 def blocks(indptr: np.ndarray, size: int) -> list[slice]:

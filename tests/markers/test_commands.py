@@ -64,7 +64,7 @@ def test_the_commands_on_classes(command, tmp_path):
     assert genes.layers["on"].dtype == bool
     assert np.array_equal(genes[:, table["gene"]].layers["on"].toarray().sum(axis=0), table["on_cells"])
 
-    command("stage", "prepare", counts, "-o", tmp_path)
+    command("stage", "prepare", counts, "--shards", 1, "-o", tmp_path)
     command("stage", "fit", tmp_path / "prepared.h5ad", tmp_path / "shard_1.h5ad", "-o", tmp_path)
     command(
         "stage", "rank", counts, tmp_path / "prepared.h5ad", tmp_path / "fit_shard_1.h5ad", "-o", tmp_path / "steps"

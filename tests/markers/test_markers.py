@@ -182,3 +182,21 @@ def test_blood(real_data):
     order = np.argsort(adata.var["rank"].to_numpy())
     assert {"CD74", "CD79A", "GNLY", "NKG7", "LYZ", "S100A8", "CD3D"} <= set(adata.var_names[order[:50]])
     assert min(marker_auc(order, true_markers(adata.X, adata.obs["cell_type"])).values()) > 0.98
+
+
+def test_131_000_cells_whose_pairs_overflow_32_bits_give_their_markers(simulate):
+    adata = simulate(cells=131_072, genes=300, depth=100, markers=3, shares=(2, 1), effect_share=0)
+    eqcell.tl.markers(adata)
+    true = adata.var[adata.var["marker_of"] != ""]
+    assert true["rank"].max() <= 15
+    assert true["fdr"].max() < 1e-10
+
+
+def test_a_rare_gene_that_makes_its_own_neighbourhood_is_no_module(simulate):
+    """Among few genes it gets an axis, so its cells seem coherent, and it would tell them apart perfectly."""
+    adata = simulate(cells=3000, depth=100, markers=3, shares=(2, 1))
+    eqcell.tl.markers(adata)
+    noise = adata.var[adata.var["fdr"] > 0.5]
+    assert noise["coherence"].max() > 0.5
+    assert noise["specificity"].max() < 0.2
+    assert noise["rank"].min() > 6

@@ -49,7 +49,7 @@ def test_the_demo_publishes_what_its_records_list_and_how_it_ran(demo_run):
 def test_analyze_gives_the_pipelines_tables(demo_run, command, tmp_path):
     said = command("analyze", demo_run / "results/raw/tcc.h5ad", "--labels", "cell_type", "-o", tmp_path)
     assert_same_tables(tmp_path, demo_run / "results")
-    assert f"The report is {tmp_path}/report.html" in said
+    assert said.rstrip().endswith(f"See {tmp_path}/report.html")
     assert ".partial" not in said
 
 

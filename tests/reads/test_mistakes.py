@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import json
+from types import SimpleNamespace
 
 import pytest
 from plain import entries
@@ -10,7 +11,7 @@ from plain import entries
 from eqcell.errors import InputError
 from eqcell.files.results import Results
 from eqcell.files.sheet import read_sheet
-from eqcell.reads import fastq, kallisto, pipes
+from eqcell.reads import fastq, kallisto, pipes, pseudoalign
 from eqcell.reads.protocols import protocol_named
 from eqcell.stages import check
 
@@ -251,3 +252,15 @@ def test_the_rate_counts_the_reads_of_barcodes_that_align_none(lab, tmp_path):
     record = Results(tmp_path / "out").records()["merge"]
     assert record.figures["assigned"] == 1000
     assert record.alerts[0].startswith(f"Only {record.figures['aligned'] / 1000:.0%} of the reads of sample s")
+
+
+@pytest.mark.parametrize("when", ["kallisto writes", "the shard is due"])
+def test_a_full_disk_yields_no_matrix(lab, tmp_path, monkeypatch, when):
+    whole = kallisto.bus_records
+    if when == "kallisto writes":
+        monkeypatch.setattr(kallisto, "bus_records", lambda *given: (records[:-1] for records in whole(*given)))
+    else:
+        monkeypatch.setattr(pseudoalign, "shutil", SimpleNamespace(disk_usage=lambda _: SimpleNamespace(free=100)))
+    with pytest.raises(InputError, match=r"is full\. Free some space"):
+        lab.count(lab.sheet(tmp_path, [("a", lab.reads("smartseq2", 200))]), "smartseq2")
+    assert not list((tmp_path / "out").iterdir())

@@ -60,7 +60,7 @@ def stabilities(levels: Levels, recluster: Callable[[np.ndarray], Levels], seed:
     """
     n, random = len(levels[0]), np.random.default_rng(seed)
     resamples = [np.sort(random.permutation(n)[: int(np.ceil(KEPT * n))]) for _ in range(RESAMPLES)]
-    found = in_parallel(recluster, resamples)
+    found = in_parallel(recluster, resamples, "Stability")
     means = []
     for level, labels in enumerate(levels):
         total, times = np.zeros((2, labels.max() + 1))

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from eqcell.compute import in_parallel, kernel
+from eqcell.compute import in_parallel, kernel, progress_bar
 from eqcell.space.neighbours import nearest
 
 EPOCHS = 200
@@ -26,7 +26,7 @@ def umap(points: np.ndarray, graph: sparse.csr_array, seed: int = 0) -> np.ndarr
     here = start * np.float32(5 / max(start[0].std(), 1e-9)) + random.standard_normal((2, n), np.float32) / 100
     there, velocity = np.empty_like(here), np.zeros_like(here)
     pulls = (graph.data / np.repeat(graph.sum(axis=1), np.diff(graph.indptr))).astype(np.float32)
-    for epoch in range(EPOCHS):
+    for epoch in progress_bar(range(EPOCHS), "UMAP"):
         rate, repulsion = np.float32(0.5 * (1 - epoch / EPOCHS)), np.float32(REPULSION * min(1, 4 * epoch / EPOCHS))
         step = partial(
             _step, graph.indptr, graph.indices, pulls, here, velocity, there, rate, repulsion, random.integers(n)

@@ -124,14 +124,9 @@ def _without_small(distances: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def _silhouette(distances: np.ndarray, labels: np.ndarray) -> float:
-    sizes, cells = np.bincount(labels), np.arange(len(labels))
-    if len(sizes) == 1:
-        return 0.0
-    means = distances @ np.eye(len(sizes))[labels] / sizes
-    inside = means[cells, labels] * sizes[labels] / (sizes[labels] - 1)
-    means[cells, labels] = np.inf
-    outside = means.min(axis=1)
-    return float(np.mean((outside - inside) / np.maximum(np.maximum(inside, outside), 1e-300)))
+    from sklearn.metrics import silhouette_score
+
+    return silhouette_score(distances, labels, metric="precomputed") if labels.any() else 0.0
 
 
 @kernel(fastmath={"contract"})

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
 
 from eqcell.groups import group_means
 
@@ -19,13 +21,14 @@ class Tree:
 
 def spanning_tree(lengths: np.ndarray, root: int | None = None) -> Tree:
     """Return the minimum spanning tree of a square matrix of distances. The default root ends its longest path."""
-    one_end = int(_grown(lengths, 0)[1].argmax())
-    parent, depth, _ = _grown(lengths, one_end)
+    edges = csgraph.minimum_spanning_tree(lengths + 1)  # SciPy takes a length of zero for no edge
+    one_end = int(_rooted(edges, lengths, 0)[1].argmax())
+    parent, depth, _ = _rooted(edges, lengths, one_end)
     path = [int(depth.argmax())]
     while parent[path[-1]] >= 0:
         path.append(parent[path[-1]])
 
-    parent, depth, visits = _grown(lengths, min(path[0], path[-1]) if root is None else root)
+    parent, depth, visits = _rooted(edges, lengths, min(path[0], path[-1]) if root is None else root)
     children, branch = np.bincount(parent[parent >= 0], minlength=len(parent)), np.ones(len(parent), int)
     for node in visits[1:]:
         branch[node] = branch[parent[node]] if children[parent[node]] == 1 else branch.max() + 1
@@ -53,16 +56,10 @@ def pseudotime(points: np.ndarray, groups: np.ndarray, tree: Tree) -> np.ndarray
     return (times - times.min()) / (np.ptp(times) or 1)
 
 
-def _grown(lengths: np.ndarray, root: int) -> tuple[np.ndarray, np.ndarray, list[int]]:
-    """Grow the tree from a root by Prim's algorithm; return parents, depths and the order of the visits."""
-    n = len(lengths)
-    parent, depth, visits = np.full(n, root), np.zeros(n), [root]
-    reach, outside = lengths[root].astype(np.float64), np.arange(n) != root
-    parent[root] = -1
-    while outside.any():
-        node = int(np.where(outside, reach, np.inf).argmin())
-        visits.append(node)
-        depth[node], outside[node] = depth[parent[node]] + reach[node], False
-        closer = outside & (lengths[node] < reach)
-        parent[closer], reach[closer] = node, lengths[node, closer]
+def _rooted(edges: sparse.csr_array, lengths: np.ndarray, root: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each node's parent and depth, and the nodes in an order that has parents first."""
+    visits, parent = csgraph.breadth_first_order(edges, root, directed=False)
+    parent[root], depth = -1, np.zeros(len(parent))
+    for node in visits[1:]:
+        depth[node] = depth[parent[node]] + lengths[node, parent[node]]
     return parent, depth, visits

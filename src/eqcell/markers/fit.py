@@ -1,11 +1,11 @@
 """Second step: everything that can be found for a gene without looking at the others."""
 
-import math
 from collections.abc import Iterable
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
+from eqcell.compute import progress_bar
 from eqcell.errors import InputError
 from eqcell.markers.devices import choose_device
 from eqcell.markers.mixture import EFFECTS, ODDS, OFF, ON, log_odds
@@ -19,7 +19,7 @@ from eqcell.markers.significance import log_p_values
 Columns = dict[str, np.ndarray]  # each with a row for each gene; but `on` lists each gene's `on_cells` rows in turn
 
 HEAVY = 5_000_000  # profiles times genes, from which a GPU is worth loading
-_LOG_FACTORIALS = np.array([math.lgamma(count + 1) for count in range(256)])
+_LOG_FACTORIALS = special.gammaln(np.arange(256) + 1)
 
 
 def fit(shard: Shard, cells: Prepared, device_name: str) -> Columns:
@@ -38,11 +38,13 @@ def fit(shard: Shard, cells: Prepared, device_name: str) -> Columns:
 def gathered(fits: Iterable[Columns], cells: Prepared) -> Columns:
     """Join the fits of all shards, given in the order of their genes."""
     parts, on = [], np.zeros(0, np.int32)
-    for part in fits:
-        rows, filled = part.pop("on"), len(on)
-        on.resize(filled + len(rows), refcheck=False)  # in place: a second copy would set the peak of memory
-        on[filled:] = rows
-        parts.append(part)
+    with progress_bar(desc="Fitting", total=len(cells.tested), unit=" genes") as bar:
+        for part in fits:
+            rows, filled = part.pop("on"), len(on)
+            on.resize(filled + len(rows), refcheck=False)  # in place: a second copy would set the peak of memory
+            on[filled:] = rows
+            parts.append(part)
+            bar.update(len(part["gene"]))
     genes = _joined(parts)
     if not np.array_equal(genes["gene"], cells.tested):
         raise InputError("The fits are not those of the prepared genes. Give the fit of every shard, once.")
@@ -86,9 +88,8 @@ def _describe(counts: sparse.csc_array, genes: np.ndarray, parameters: np.ndarra
 
 
 def _log_factorials(counts: np.ndarray) -> np.ndarray:
-    """Look up log(y!) for small counts, and use Stirling's series for the rest."""
+    """Look up log(y!) for small counts, which are nearly all."""
     logs = _LOG_FACTORIALS.take(counts, mode="clip")
     large = np.flatnonzero(counts >= len(_LOG_FACTORIALS))
-    y = counts[large].astype(float)
-    logs[large] = (y + 0.5) * np.log(y) - y + np.log(2 * np.pi) / 2 + 1 / (12 * y)
+    logs[large] = special.gammaln(counts[large] + 1.0)
     return logs

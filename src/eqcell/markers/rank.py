@@ -9,6 +9,7 @@ The default score adds the reciprocals of a gene's places in two lists, so that 
   do so. The best genes of every module then come before the hundredth of any.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -67,6 +68,8 @@ def rank(counts: sparse.csr_array, cells: Prepared, genes: Columns, names: np.nd
         effect *= ((1 - genes["on_cells"] / n_cells) / (1 - MAX_ON_SHARE)).clip(max=1)
         eligible = (genes["coherence"] > np.where(fdr < FDR, COHERENT, SURELY_COHERENT)) & (fdr.min() < FDR)
         module, members = _modules(on, np.argsort(-effect, kind="stable"), eligible, cells)
+        # A lone gene that is not significant has only made its own neighbourhood.
+        module, members = _kept(module, members, lambda size, significant: (size > 1) | (significant > 0), fdr)
         score, specificity = EFFECT_WEIGHT / (FUSION + _places(effect)), np.zeros(len(effect))
         if len(members):
             areas = separations(counts, cells, members)
@@ -76,7 +79,7 @@ def rank(counts: sparse.csr_array, cells: Prepared, genes: Columns, names: np.nd
         own = {"effect": effect, "gap": genes["gap"], "specificity": specificity, "coherence": genes["coherence"]}
         scores = own | scores | {"voting": voting(on, cells.tested, cells.tested[order[:VOTERS]])}
 
-    module, members = _credible(module, members, fdr)
+    module, members = _kept(module, members, lambda size, significant: (size >= MIN_MODULE) & (significant > 0), fdr)
     parameters = genes["parameters"]
     columns = {
         "rank": 1 + np.argsort(order),
@@ -120,10 +123,10 @@ def _modules(
     return module, members
 
 
-def _credible(module: np.ndarray, members: np.ndarray, fdr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Keep the modules of several genes, one of them significant, and number them anew."""
-    sizes, significant = (np.bincount(module, weights, len(members) + 1) for weights in (None, fdr < FDR))
-    kept = (sizes >= MIN_MODULE) & (significant > 0) & (np.arange(len(sizes)) > 0)
+def _kept(module: np.ndarray, members: np.ndarray, rule: Callable, fdr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Keep the modules whose numbers of genes, and of significant ones, pass the rule, and number them anew."""
+    kept = rule(*(np.bincount(module, weights, len(members) + 1) for weights in (None, fdr < FDR)))
+    kept[0] = False
     return (np.cumsum(kept) * kept)[module], members[kept[1:]]
 
 

@@ -7,6 +7,7 @@ loads once for any number of cells, and no name or path of the user's reaches ka
 
 import json
 import os
+import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
@@ -15,7 +16,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from eqcell.compute import thread_count
+from eqcell.compute import progress_bar, thread_count
 from eqcell.errors import InputError
 from eqcell.reads import kallisto
 from eqcell.reads.barcodes import encode
@@ -72,8 +73,10 @@ def pseudoalign(
             f"kallisto read {figures['n_processed']:,} of {expected:,} reads in the job that starts with "
             f"{runs[0].sources[0].name}. Check those files for lines of bases that hold other characters."
         )
-    if sum(map(len, kallisto.bus_records(bus))) != figures["n_pseudoaligned"]:
-        raise InputError(f"kallisto could not write all of {bus}. Free some disk space and run again.")
+    # The shard is smaller than the BUS file, and HDF5 would crash on a full disk.
+    written = sum(map(len, kallisto.bus_records(bus)))
+    if written != figures["n_pseudoaligned"] or shutil.disk_usage(scratch).free < bus.stat().st_size:
+        raise InputError(f"The disk of {scratch.parent.absolute()} is full. Free some space and run again.")
     if (scratch / "transcripts.txt").read_text(encoding="utf-8").splitlines() != transcripts:
         raise InputError(f"{index} holds other transcripts than the table beside it. Rebuild it with --transcriptome.")
 
@@ -115,10 +118,10 @@ class _Tagger:
 
     def cdna(self, runs: Sequence[Run]) -> Iterator[list[np.ndarray]]:
         """Yield blocks of FASTA, one for each cDNA read of the protocol."""
-        for run in runs:
+        for run in progress_bar(runs, "Files"):
             # Barcode 0 is always there, so that a well without reads has a row.
             barcodes, reads = Numbering(np.zeros(1, np.int64)), np.zeros(1, np.int64)
-            for mates in read_blocks(run.sources):
+            for mates in progress_bar(read_blocks(run.sources), "Reading", unit=" blocks"):
                 self.seen += len(mates[0])
                 if not (good := usable(mates, self.protocol)).all():
                     mates = [block[good] for block in mates]

@@ -5,9 +5,9 @@ import hashlib
 from importlib.resources import files
 
 import jinja2
-from tqdm import tqdm
 
 from eqcell import __version__
+from eqcell.compute import progress_bar
 from eqcell.report import cells, clusters, colours, evaluation, isoforms, markers, methods, quality, summary
 from eqcell.report.packing import pack
 from eqcell.report.study import Study
@@ -19,7 +19,7 @@ SCRIPTS += ["cells", "markers", "isoforms", "main"]
 
 def render(study: Study, title: str, notices: list[str]) -> str:
     """Return the page. `notices` are the report's own warnings."""
-    sections = [module.section(study) for module in tqdm(SECTIONS, "Report", leave=False, delay=2, disable=None)]
+    sections = [module.section(study) for module in progress_bar(SECTIONS, "Report")]
     data = {
         "colours": {name.lower(): getattr(colours, name) for name in ("GROUPS", "RAMP", "ON", "OFF", "SIDES", "NONE")},
         "total": len(study.folder.obs),
