@@ -5,7 +5,6 @@ python benchmarks/interfaces.py FOLDER
 It needs `pip install '.[bench]'`, and prints the tables of docs/benchmarks/interfaces.md.
 """
 
-import json
 import os
 import shutil
 import sys
@@ -33,7 +32,7 @@ TASKS = {  # the pipeline's processes, by feature
     "evaluate": ":EVALUATE",
     "report": ":REPORT",
 }
-PATIENCE = 120  # seconds, after which a peer is stopped
+PATIENCE = 180  # seconds, after which a peer is stopped
 TIMED_CALL = Path(__file__).with_name("timed_call.py")
 
 
@@ -87,12 +86,11 @@ def emptied(cache: Path) -> Path:
     return cache
 
 
-def in_python(study: Study, tool: str, feature: str, cache: Path) -> list[Cost]:
-    """Return the costs of a process's first call, which imports and compiles, and of its second."""
-    patience = 2 * PATIENCE if tool == "peer" else float("inf")
-    cost = run([sys.executable, TIMED_CALL, tool, feature, study.folder, 2], emptied(cache), patience=patience)
-    times = [json.loads(line) for line in cost.printed.splitlines()]
-    return [replace(cost, wall=seconds, finished=True) for seconds in times]
+def in_python(study: Study, tool: str, feature: str, cache: Path) -> dict[str, Cost]:
+    """Return the costs of a process's first call, which imports and compiles, and of its best later one."""
+    cost = run([sys.executable, TIMED_CALL, tool, feature, study.folder, "repeat"], emptied(cache))
+    first, *later = map(float, cost.printed.split())
+    return {"cold": replace(cost, wall=first), "warm": replace(cost, wall=min(later))}
 
 
 def of_feature(study: Study, feature: str) -> dict[str, Cost]:
@@ -101,16 +99,14 @@ def of_feature(study: Study, feature: str) -> dict[str, Cost]:
     costs["command warm"] = run(study.command(feature), cache)
     if feature == "report":  # it has no peer, and no function
         return costs
-    costs |= dict(zip(("Python cold", "Python warm"), in_python(study, "eqcell", feature, cache), strict=True))
-    peer = study.kb() if feature == "count" else [sys.executable, TIMED_CALL, "peer", feature, study.folder, 1]
-    costs["peer command cold"] = run(peer, emptied(cache), patience=PATIENCE)
-    if not costs["peer command cold"].finished:
+    costs |= {f"Python {state}": cost for state, cost in in_python(study, "eqcell", feature, cache).items()}
+    peer = study.kb() if feature == "count" else [sys.executable, TIMED_CALL, "peer", feature, study.folder]
+    costs["peer command cold"] = first = run(peer, emptied(cache), patience=PATIENCE)
+    if first.wall > PATIENCE / 2:  # then compiling is a small part, and more runs would only take long
         return costs
-    costs["peer command warm"] = run(peer, cache, patience=PATIENCE)
+    costs["peer command warm"] = run(peer, cache)
     if feature != "count":
-        costs |= dict(
-            zip(("peer Python cold", "peer Python warm"), in_python(study, "peer", feature, cache), strict=False)
-        )
+        costs |= {f"peer Python {state}": cost for state, cost in in_python(study, "peer", feature, cache).items()}
     return costs
 
 

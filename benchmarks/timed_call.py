@@ -1,6 +1,7 @@
-"""Call one feature from Python, for interfaces.py: timed_call.py eqcell|peer FEATURE STUDY TIMES
+"""Call one feature from Python, for interfaces.py: timed_call.py eqcell|peer FEATURE STUDY [repeat]
 
-Prints the seconds of each call. The matrix is read before the clock starts; the tool is imported after.
+Prints the seconds of each call, of which `repeat` makes up to six. The matrix is read before the clock starts, and the
+tool is imported after.
 """
 
 import sys
@@ -10,7 +11,7 @@ from pathlib import Path
 import anndata as ad
 import pandas as pd
 
-tool, feature, study, times = sys.argv[1], sys.argv[2], Path(sys.argv[3]), int(sys.argv[4])
+tool, feature, study = sys.argv[1], sys.argv[2], Path(sys.argv[3])
 results, on_classes = study / "results", feature in ("isoforms", "quantify")
 
 
@@ -36,8 +37,10 @@ def call(adata: ad.AnnData | None) -> None:
         getattr(eqcell.tl, feature)(adata)
 
 
-for _ in range(times):
+for turn in range(6 if "repeat" in sys.argv else 1):
     given = None if feature == "count" else matrix()
     start = time.perf_counter()
     call(given)
-    print(time.perf_counter() - start, flush=True)
+    print(seconds := time.perf_counter() - start, flush=True)
+    if turn and seconds > 3:
+        break

@@ -2,7 +2,8 @@ include { coresFor ; memoryFor } from './resources.nf'
 
 // Judge the clusters and markers against labels, and test how the clusters hold with fewer reads.
 process EVALUATE {
-    cpus { coresFor(counts, 200) }
+    // It clusters a sample of the cells at four depths, however many there are.
+    cpus { Math.min(4, coresFor(counts, 20)) }
     memory { memoryFor(counts, 3, task.attempt) }
 
     input:

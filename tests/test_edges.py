@@ -38,6 +38,7 @@ def test_extreme_matrices(edge, tmp_path):
             assert np.isfinite(table[OWED[name]].to_numpy(float)).all(), name
     if edge in ("counts in the millions", "empty cells and genes"):
         clusters = results.table("cells.csv")["cluster"][EDGES[edge].any(axis=1)]
+        assert (results.table("cells.csv")["cluster"] == 0).sum() == (~EDGES[edge].any(axis=1)).sum()
         assert clusters.tolist() in ([1, 2] * 30, [2, 1] * 30)
     assert (tmp_path / "report.html").exists()
 

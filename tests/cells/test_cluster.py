@@ -93,14 +93,6 @@ def test_degenerate_matrices(counts, clusters, options):
     assert len(found.clusters) == (2 if "k" in options and len(counts) == 2 else clusters)
 
 
-@pytest.mark.parametrize("empty", [3, 150])
-def test_empty_cells_get_numbers(cells, empty):
-    counts = sparse.vstack([sparse.csr_matrix((empty, 300), dtype=np.int32), cells.X[empty:]], format="csr")
-    found = tables(ad.AnnData(counts), Settings(doublets=True)).cells
-    assert np.isfinite(found.select_dtypes("number")).all(axis=None)
-    assert adjusted_rand_score(cells.obs["cell_type"][empty:], found["cluster"][empty:]) == 1
-
-
 @pytest.mark.parametrize(
     ("options", "said"),
     [
@@ -148,3 +140,13 @@ def test_bad_tables_of_distances(text, tmp_path):
     (tmp_path / "d.csv").write_text(text)
     with pytest.raises(eqcell.InputError, match=r"d\.csv"):
         read_distances(tmp_path / "d.csv")
+
+
+@pytest.mark.parametrize("options", [{"doublets": True}, {"method": "spectral", "k": 4}])
+def test_empty_cells_and_genes_change_nothing_and_get_cluster_0(cells, options):
+    padded = ad.AnnData(sparse.csr_matrix(np.pad(cells.X.toarray(), 30)))
+    expected, found = (eqcell.tl.cluster(adata, copy=True, **options) for adata in (cells, padded))
+    for name in found.obs:
+        assert found.obs[name][30:-30].tolist() == expected.obs[name].tolist()
+    assert (found.obsm["X_umap"][30:-30] == expected.obsm["X_umap"]).all()
+    assert set(found.obs[["cluster", "subcluster"]].iloc[np.r_[:30, -30:0]].stack()) == {"0"}

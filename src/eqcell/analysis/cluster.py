@@ -1,13 +1,14 @@
 """The cell map on AnnData."""
 
 import re
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from string import ascii_lowercase
 from typing import Any
 
 import anndata as ad
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from eqcell.analysis.cluster_settings import Settings
 from eqcell.analysis.inputs import column_of, counts_of, groups_of
@@ -37,7 +38,26 @@ class Tables:
 def tables(
     adata: ad.AnnData, settings: Settings, *, layer: str | None = None, distances: np.ndarray | None = None
 ) -> Tables:
-    """Map the cells, from their counts or from given `distances`."""
+    """Map the cells, from their counts or from given `distances`. Empty cells take no part, and get cluster 0."""
+    if distances is not None:
+        return _mapped(adata, settings, None, distances)
+    counts = counts_of(adata, layer)
+    if (filled := np.diff(counts.indptr) > 0).all():
+        return _mapped(adata, settings, counts, None)
+
+    indptr = counts.indptr[np.append(True, filled)]  # drops the empty rows without a copy
+    counts = sparse.csr_array((counts.data, counts.indices, indptr), (filled.sum(), adata.n_vars))
+    found = _mapped(ad.AnnData(obs=adata.obs[filled], uns=adata.uns), settings, counts, None)
+    cells = found.cells.set_axis(np.flatnonzero(filled)).reindex(range(adata.n_obs), fill_value=0)
+    cells = cells.astype({**found.cells.dtypes, "subcluster": str}).assign(cell=adata.obs_names)
+    points = np.zeros((adata.n_obs, found.points.shape[1]), found.points.dtype)
+    points[filled] = found.points
+    return replace(found, cells=cells, points=points)
+
+
+def _mapped(
+    adata: ad.AnnData, settings: Settings, counts: sparse.csr_array | None, distances: np.ndarray | None
+) -> Tables:
     method = settings.method_for(adata.n_obs, precomputed=distances is not None)
     batch, _, k, distance, preference, doublets, root, seed = astuple(settings)
     batches, root_cells = groups_of(adata, batch, "--batch"), _root_cells(adata, root)
@@ -46,7 +66,6 @@ def tables(
             f"--batch: {batch!r} has {batches.max() + 1:,} values for {adata.n_obs:,} cells, "
             "so it names cells rather than batches. Choose another column."
         )
-    counts = counts_of(adata, layer) if distances is None else None
     space = None
     if counts is None:
         cell_map = map_by_distances(_checked(distances, adata.n_obs), method, k, preference, seed)
@@ -54,8 +73,6 @@ def tables(
         shuffled = shuffled_points(counts, batches, seed=seed)
         cell_map, space = map_by_graph(shuffled, k, seed), shuffled.space
     else:
-        if (empty := counts.sum(axis=1) == 0).any():
-            raise InputError(f"The cells {some(adata.obs_names[empty])} are empty. Drop them, or leave out --method.")
         counts = arranged(counts, fingerprints(counts).features)
         cell_map = map_by_distances(distances_between(counts, distance or "js"), method, k, preference, seed)
 

@@ -44,7 +44,7 @@ class Settings:
         if found := [problem for problem, holds in problems.items() if holds]:
             raise InputError(" ".join(found))
         if cells < 2:
-            raise NotApplicable(f"Clustering needs at least two cells, but there are {cells}.")
+            raise NotApplicable(f"Clustering needs at least two cells with counts, but there are {cells}.")
         if dense:
             check_size(cells)
         return method

@@ -1,6 +1,7 @@
 """Experiments that cluster a sample of the cells again: with fewer reads, other features or other settings."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -31,13 +32,13 @@ def reclustered(study: Study, rows: np.ndarray, abundances: bool) -> dict[str, p
     """Return the table `thinning` and, for classes, `representations`. Both compare with the clusters of all counts."""
     counts, batches, random = study.counts_of(rows), study.batches_of(rows), np.random.default_rng(study.seed)
     reads_per_umi = study.reads_per_umi(rows)
-    depths, forms = list(thinned(counts, reads_per_umi, random)), {}
-    if is_tcc(study.adata):
-        forms["genes"] = study.genes(counts)
+    depths = list(thinned(counts, reads_per_umi, random))
+    forms = {"genes": study.genes(counts)} if is_tcc(study.adata) else {}
     if abundances:
         forms["transcripts"] = _rounded_at_random(study.transcripts(counts)[0], random)
+    cluster = partial(default_labels, batch=batches, seed=study.seed)
     with serial_blas():
-        found = in_parallel(lambda form: default_labels(form, batches, seed=study.seed), [*depths, *forms.values()])
+        found = in_parallel(cluster, [*depths, *forms.values()])
 
     def judged(clusters: np.ndarray) -> dict[str, Any]:
         row = {"clusters": clusters.max() + 1, "ari": adjusted_rand(found[0], clusters)}
@@ -53,7 +54,7 @@ def reclustered(study: Study, rows: np.ndarray, abundances: bool) -> dict[str, p
 
     tables = {"thinning": pd.DataFrame(map(depth, SHARES, depths, found))}
     if forms:
-        described = zip({"classes": counts, **forms}.items(), [found[0], *found[len(depths) :]], strict=True)
+        described = zip({"classes": counts, **forms}.items(), [found[0], *found[len(SHARES) :]], strict=True)
         tables["representations"] = pd.DataFrame(
             {"representation": name, "features": np.count_nonzero(np.bincount(form.indices)), **judged(clusters)}
             for (name, form), clusters in described

@@ -5,12 +5,11 @@ them, and if what sets them apart is not a state, such as stress or a treatment,
 None of these tests depends on how far away the other types are, so a subtle but clean split survives.
 """
 
-from dataclasses import dataclass
-from functools import cache
 from itertools import combinations
 
 import numpy as np
 
+from eqcell.cells.gaps import Gaps, Group
 from eqcell.groups import group_means
 from eqcell.space.neighbours import directions
 
@@ -19,25 +18,11 @@ VALLEYS = 1 / 3, 2 / 3
 FAINT_VALLEYS = 1 / 2, 2 / 3  # will do if none is that deep
 NOISY_VALLEYS = 2 / 3, 5 / 6  # will do among noisy cells, if they part three types: one such may be a gradient's
 NOISY = 500  # median counts under which sampling noise fills the valleys between types
-SHALLOW = 0.25  # cells under this share of their group's upper decile of depth are too noisy to fill a valley
-EVIDENCE = np.log(1000)  # two normal groups must also be this much likelier than one, for the sake of few cells
 SAME_WAY = 0.5  # least cosine between two differences that count as the same state
 ELSEWHERE = 0.75  # and their least distance, as a share of the longer
 ONE_STATE = 0.6  # least share of all recurring differences that lies along one axis
 MOST_GROUPS = 50  # among which states are sought: the work grows with their fourth power
 RIVALS = 4  # nearest groups with which each is compared
-
-_GRID = np.linspace(-1, 2, 121)  # the two groups lie at 0 and 1
-_BLUR = np.exp(-0.5 * ((_GRID[:, None] - _GRID) / 0.1) ** 2)
-
-
-@dataclass(frozen=True)
-class Gap:
-    """How two groups lie along the axis that best tells them apart."""
-
-    width: float  # between the means, in standard deviations
-    valley: float
-    evidence: float  # log-likelihood ratio
 
 
 def types_and_subtypes(
@@ -47,9 +32,10 @@ def types_and_subtypes(
 
     With `k`, pieces are joined until that many types are left.
     """
+    gaps = Gaps(points, depths, pieces)
     noisy = [(NOISY_VALLEYS, 3)] if not k and np.median(depths) < NOISY else []
     for valleys, fewest in [*noisy, (VALLEYS, 2), (FAINT_VALLEYS, 2)]:
-        if (groups := _joined_without_gaps(points, depths, pieces, valleys, k)).max() + 1 >= fewest:
+        if (groups := _joined_without_gaps(gaps, pieces, valleys, k)).max() + 1 >= fewest:
             break
     types = groups if k or groups.max() >= MOST_GROUPS else _joined_by_state(points, pieces, groups)[groups]
     subtypes = pieces.copy()
@@ -59,73 +45,24 @@ def types_and_subtypes(
     return types, _codes(subtypes)
 
 
-def gap_between(one: np.ndarray, other: np.ndarray) -> Gap:
-    """Measure the gap on Fisher's discriminant. Each cell is placed as if it had no part in its own group's mean."""
-    n, m, dimensions = len(one), len(other), one.shape[1]
-    if min(n, m) < 2:
-        return Gap(0, 1, 0)
-    step = other.mean(axis=0) - one.mean(axis=0)
-    within = np.concatenate([one - one.mean(axis=0), other - other.mean(axis=0)])
-    covariance = (within.T @ within).astype(np.float64) / (n + m)
-    ridge = (0.1 + dimensions / (n + m)) * np.trace(covariance) / dimensions + 1e-9
-    scaled = within @ np.linalg.inv(covariance + ridge * np.eye(dimensions)).astype(np.float32)
-    own = np.einsum("ij,ij->i", scaled, within)
-    along, length = scaled @ step, step @ np.linalg.solve(covariance + ridge * np.eye(dimensions), step)
-    x = along[:n] + own[:n] * ((n / (n - 1)) ** 2 - 1) / 2
-    y = along[n:] - own[n:] * ((m / (m - 1)) ** 2 - 1) / 2 + length
-    low, high = np.median(x), np.median(y)
-    if high <= low:
-        return Gap(0, 1, 0)
-
-    places = (np.concatenate([x, y]) - low) / (high - low)
-    density = _BLUR @ np.bincount(np.clip(np.rint((places + 1) * 40), 0, 120).astype(int), minlength=121)
-    upper = density + np.sqrt(density + 1)  # one standard error up, so that a few cells prove no valley
-    peaks = np.minimum(np.maximum.accumulate(density), np.maximum.accumulate(density[::-1])[::-1])
-    spreads = places[:n].var() + 1e-12, places[n:].var() + 1e-12
-    pooled = (n * spreads[0] + m * spreads[1]) / (n + m)
-    evidence = (n + m) / 2 * np.log(places.var() / pooled) + n * np.log(n / (n + m)) + m * np.log(m / (n + m))
-    return Gap(float(np.mean(spreads) ** -0.5), float((upper / np.maximum(peaks, 1e-9))[40:81].min()), float(evidence))
-
-
-def _joined_without_gaps(
-    points: np.ndarray, depths: np.ndarray, pieces: np.ndarray, valleys: tuple[float, float], k: int | None
-) -> np.ndarray:
-    """Join the least separated pair until all have clear gaps, both in position and in direction from the centre.
-
-    Depth alone can open a gap in position, and a smooth gradient through the centre one in direction.
-    """
-    unit = directions(points)
-    members = {piece: np.flatnonzero(pieces == piece) for piece in range(pieces.max() + 1)}
-    centres = dict(enumerate(group_means(unit, pieces)))
-
-    @cache
-    def deep(group: int) -> np.ndarray:
-        ranked = np.sort(depths[cells := members[group]])[::-1]
-        return cells[depths[cells] >= min(SHALLOW * ranked[len(cells) // 10], ranked[:20][-1])]  # twenty always stay
-
-    @cache
-    def separation(pair: tuple[int, int]) -> tuple[bool, float]:
-        one, other = deep(pair[0]), deep(pair[1])
-        gap = gap_between(unit[one], unit[other])
-        is_clear = gap.valley < valleys[0] and gap.evidence > EVIDENCE
-        return is_clear and gap_between(points[one], points[other]).valley < valleys[1], gap.width
-
-    while len(members) > (k or 1):
+def _joined_without_gaps(gaps: Gaps, pieces: np.ndarray, valleys: tuple[float, float], k: int | None) -> np.ndarray:
+    """Join the least separated pair until all have clear gaps."""
+    centres: dict[Group, np.ndarray] = {(piece,): mean for piece, mean in enumerate(group_means(gaps.unit, pieces))}
+    while len(centres) > (k or 1):
         names, means = list(centres), np.array(list(centres.values()))
         ranks = np.linalg.norm(means[:, None] - means, axis=2).argsort(kind="stable").argsort()
         rivals = (ranks <= RIVALS) & (ranks.T <= 6 * RIVALS)  # or a central group would be compared with all
-        pairs = {(names[min(i, j)], names[max(i, j)]) for i, j in np.argwhere(rivals) if i != j}
-        one, other = min(sorted(pairs), key=separation)
-        if separation((one, other))[0] and not k:
+        pairs = [(names[i], names[j]) for i, j in np.argwhere(np.triu(rivals | rivals.T, 1)).tolist()]
+        pairs.sort(key=lambda pair: gaps.between(*pair).width)
+        unclear = next((pair for pair in pairs if not gaps.is_clear(*pair, valleys)), None)
+        if not (unclear or k):
             break
-        joined = names[-1] + 1
-        members[joined] = np.concatenate([members.pop(one), members.pop(other)])
-        centres[joined] = unit[members[joined]].mean(axis=0)
+        one, other = unclear or pairs[0]
+        centres[one + other] = gaps.unit[gaps.cells(one + other)].mean(axis=0)
         del centres[one], centres[other]
-
     groups = np.empty_like(pieces)
-    for group, cells in enumerate(members.values()):
-        groups[cells] = group
+    for code, group in enumerate(centres):
+        groups[gaps.cells(group)] = code
     return groups
 
 

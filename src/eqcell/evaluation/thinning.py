@@ -39,7 +39,9 @@ def thinned(
     yield counts
     for before, after in pairwise(kept):
         chances = np.repeat(after / np.maximum(before, 1e-300), np.diff(counts.indptr))
-        counts = counts.copy()
-        counts.data[:] = random.binomial(counts.data, chances)
+        counts, several = counts.copy(), np.flatnonzero(counts.data != 1)
+        drawn = random.binomial(counts.data[several], chances[several])
+        counts.data[:] = random.random(counts.nnz) < chances  # much the quicker way for the many counts of one
+        counts.data[several] = drawn
         counts.eliminate_zeros()
         yield counts

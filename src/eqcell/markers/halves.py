@@ -62,25 +62,27 @@ def halves_of(
     rates, overall = residuals.rates(sample)
     variances = residuals.variances(sample, rates, overall)
     points = np.zeros((2, len(order), AXES), np.float32)
-    for half in (0, 1):
+
+    def place(half: int) -> None:
         genes = by_abundance[half::2]
         if len(genes := genes[overall[genes] > 0]):
             genes = genes[most_variable(np.log(overall[genes]), variances[genes], FEATURES)]
             dense = partial(residuals.dense, genes, rates.take(genes, axis=1))
             found = _project(dense, sample, runs[len(sample) :], seed)
             points[half, :, : found.shape[1]] = found
+
+    with serial_blas():
+        in_parallel(place, (0, 1))
     return Halves(of_genes, depths, points)
 
 
 def _project(dense: Callable[[slice], np.ndarray], sample: list[slice], rest: list[slice], seed: int) -> np.ndarray:
-    with serial_blas():
-        parts = in_parallel(dense, sample)
-        centre = sum(part.sum(axis=0) for part in parts) / sum(map(len, parts))
-        for part in parts:
-            part -= centre
-        axes = leading_axes(parts, AXES, seed)
-        sampled = in_parallel(lambda part: part @ axes, parts)
-        return np.concatenate(sampled + in_parallel(lambda run: (dense(run) - centre) @ axes, rest))
+    parts = in_parallel(dense, sample)
+    centre = sum(part.sum(axis=0) for part in parts) / sum(map(len, parts))
+    for part in parts:
+        part -= centre
+    axes = leading_axes(parts, AXES, seed)
+    return np.concatenate([part @ axes for part in parts] + in_parallel(lambda r: (dense(r) - centre) @ axes, rest))
 
 
 @dataclass(frozen=True)

@@ -112,8 +112,8 @@ def _learn(
     """Learn the space of the cells in `order`, which must be shuffled, from the first of them."""
     totals, sample = prints.totals, order[:SAMPLE]
     depths = np.maximum(totals[order], 1)
-    median = float(np.median(depths))
-    sums, means, variances = _moments(counts, median / np.maximum(totals, 1), sample, batch)
+    usual = float(median(depths))
+    sums, means, variances = _moments(counts, usual / np.maximum(totals, 1), sample, batch)
     usable = prints.features[sums[prints.features] > 0]
     chosen = usable[most_variable(means[usable], variances[usable], FEATURES)]
     columns = np.full(counts.shape[1], -1, np.int32)
@@ -121,13 +121,13 @@ def _learn(
 
     log_depths = np.linspace(np.log(depths.min()), np.log(2 * depths.max()), DEPTHS)  # up to a doublet's
     shares = sums[chosen] / max(totals[sample].sum(), 1) if len(chosen) else np.zeros(1)
-    baseline = _poisson_log_means(np.exp(log_depths)[:, None] * shares, median / np.exp(log_depths)[:, None])
-    uncentred = Space(counts, prints, columns, median, log_depths, baseline, np.zeros(0))
+    baseline = _poisson_log_means(np.exp(log_depths)[:, None] * shares, usual / np.exp(log_depths)[:, None])
+    uncentred = Space(counts, prints, columns, usual, log_depths, baseline, np.zeros(0))
     with serial_blas():
         parts = in_parallel(uncentred.residuals, _in_blocks(sample[:, None]))
         centre = np.sum([part.sum(axis=0) for part in parts], axis=0) / np.float32(len(sample))
         # Shallow cells count for less, or their noise would take the axes.
-        weights = np.minimum(depths[:SAMPLE, None] / median, 1).astype(np.float32)
+        weights = np.minimum(depths[:SAMPLE, None] / usual, 1).astype(np.float32)
         for part, weight in zip(parts, _in_blocks(weights), strict=True):
             part -= centre
             part *= weight
@@ -159,9 +159,14 @@ def excess_variance(means: np.ndarray, variances: np.ndarray) -> np.ndarray:
     if not len(means):
         return variances
     runs = np.array_split(np.argsort(means, kind="stable"), np.clip(len(means) // 20, 1, 200))
-    medians = [np.sort(variances[run])[(len(run) - 1) // 2 : len(run) // 2 + 1] for run in runs]  # np.median is slow
     centres = [means[run[len(run) // 2]] for run in runs]
-    return variances - np.interp(means, centres, [(middle[0] + middle[-1]) / 2 for middle in medians])
+    return variances - np.interp(means, centres, [median(variances[run]) for run in runs])
+
+
+def median(values: np.ndarray) -> float:
+    """As `np.median`, whose checks take several times as long as this on a short array."""
+    ordered = np.sort(values)
+    return (ordered[(len(values) - 1) // 2] + ordered[len(values) // 2]) / 2
 
 
 def most_variable(means: np.ndarray, variances: np.ndarray, count: int) -> np.ndarray:

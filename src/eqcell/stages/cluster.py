@@ -41,6 +41,8 @@ def run(adata: ad.AnnData, results: Results, *, distances: np.ndarray | None = N
 
 def _alerts(found: Tables, k: int | None) -> list[str]:
     alerts, clusters = [], found.clusters
+    if len(empty := found.cells.loc[found.cells["cluster"] == 0, "cell"]):
+        alerts.append(f"Cluster 0 is no type: it holds the cells without counts, {some(empty)}. Leave them out.")
     if not found.figures.get("converged", True):
         alerts.append(
             f"Affinity propagation did not settle, even with damping {found.figures['damping']}; the clusters are "

@@ -57,7 +57,8 @@ def cluster(
     found = tables(adata, settings, layer=layer, distances=distances)
     adata = adata.copy() if copy else adata
     for name, table in ("cluster", found.clusters), ("subcluster", found.subclusters):
-        adata.obs[name] = pd.Categorical(found.cells[name].astype(str), table[name].astype(str))
+        empty = ["0"] if (found.cells["cluster"] == 0).any() else []
+        adata.obs[name] = pd.Categorical(found.cells[name].astype(str), [*empty, *table[name].astype(str)])
     for name in "pseudotime", "branch", "doublet_score", "doublet":
         if name in found.cells:
             adata.obs[name] = found.cells[name].to_numpy()
