@@ -92,3 +92,8 @@ def test_blood_cells_of_150_counts_keep_their_types(real_data):
     counts.data = np.random.default_rng(0).binomial(counts.data, 0.1).astype(np.int32)
     counts.eliminate_zeros()
     assert adjusted_rand_score(adata.obs["cell_type"], default_labels(counts)) > 0.6
+
+
+@pytest.mark.parametrize("depth", [8, 15, 30, 60])
+def test_a_few_counts_among_many_genes_make_no_types(depth):
+    assert not default_labels(drawn(cells=1000, genes=20_000, depth=depth, shares=(1,))[0]).any()

@@ -1,7 +1,7 @@
 """The cell map as a whole: clusters with their stability, pictures and the trajectory."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -49,14 +49,15 @@ class CellMap:
 
 def map_by_graph(cells: Shuffled, k: int | None = None, seed: int = 0) -> CellMap:
     """Map cells by the default method."""
-    points, depths = cells.points, cells.depths
+    points = cells.points
     with serial_blas():
         graph = graph_of(points)
 
         def recluster(rows: np.ndarray) -> Levels:
-            return graph_levels(points[rows], depths[rows], graph[rows][:, rows], k and min(k, len(rows)))
+            kept = replace(cells, points=points[rows], depths=cells.depths[rows])
+            return graph_levels(kept, graph[rows][:, rows], k and min(k, len(rows)))
 
-        return _assembled(points, cells.place, graph, graph_levels(points, depths, graph, k), recluster, seed)
+        return _assembled(points, cells.place, graph, graph_levels(cells, graph, k), recluster, seed)
 
 
 def map_by_distances(

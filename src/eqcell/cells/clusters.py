@@ -11,7 +11,7 @@ from eqcell.cells.levels import types_and_subtypes
 from eqcell.compute import in_parallel
 from eqcell.groups import group_means
 from eqcell.space.blas import serial_blas
-from eqcell.space.components import shuffled_points
+from eqcell.space.components import Shuffled, shuffled_points
 from eqcell.space.neighbours import directions, k_means, nearest, nearest_neighbours
 
 NEIGHBOURS = 15
@@ -28,7 +28,7 @@ def default_labels(counts: sparse.csr_array, batch: np.ndarray | None = None, *,
     """Return each cell's default cluster as a code from 0, the largest first, and compute nothing else."""
     cells = shuffled_points(counts, batch, seed=seed)
     with serial_blas():
-        return by_size(graph_levels(cells.points, cells.depths, graph_of(cells.points))[0][cells.place], cells.place)
+        return by_size(graph_levels(cells, graph_of(cells.points))[0][cells.place], cells.place)
 
 
 def graph_of(points: np.ndarray) -> sparse.csr_array:
@@ -37,12 +37,14 @@ def graph_of(points: np.ndarray) -> sparse.csr_array:
     return neighbour_graph(nearest_neighbours(directions(_leading(points)), k)[0])
 
 
-def graph_levels(points: np.ndarray, depths: np.ndarray, graph: sparse.csr_array, k: int | None = None) -> Levels:
-    """Cluster shuffled points, into `k` clusters if given; `k` must not exceed their number."""
-    variances = points.var(axis=0)
-    if not k and len(points) <= len(variances) + 1 and variances.max() <= FLAT * np.median(variances):
+def graph_levels(cells: Shuffled, graph: sparse.csr_array, k: int | None = None) -> Levels:
+    """Cluster the cells, into `k` clusters if given; `k` must not exceed their number."""
+    points, depths, variances = cells.points, cells.depths, cells.points.var(axis=0)
+    is_flat = len(points) <= len(variances) + 1 and variances.max() <= FLAT * np.median(variances)
+    # Cells with so few counts hardly share a feature, and those that do by chance would seem a type.
+    is_sparse = np.median(depths) ** 2 < len(cells.space.axes)
+    if not k and (is_flat or is_sparse):
         return np.zeros(len(points), int), np.zeros(len(points), int)
-
     resolution = RESOLUTION
     while (pieces := communities(graph, resolution)).max() + 1 < (k or 1):
         resolution *= 1.5
