@@ -135,7 +135,9 @@ def test_tables_of_distances(text, names, tmp_path):
     assert found.obsp["distances"].tolist() == [[0, 2], [2, 0]]
 
 
-@pytest.mark.parametrize("text", ["", ",a,b\nb,0,2\na,2,0\n", ",a,b\na,0,x\nb,2,0\n", ",a,b\na,0,2\n"])
+@pytest.mark.parametrize(
+    "text", ["", ",a,b\nb,0,2\na,2,0\n", ",a,b\na,0,x\nb,2,0\n", ",a,b\na,0,2\n", "\ta\tb\na\t0\t1,200\nb\t1,200\t0\n"]
+)
 def test_bad_tables_of_distances(text, tmp_path):
     (tmp_path / "d.csv").write_text(text)
     with pytest.raises(eqcell.InputError, match=r"d\.csv"):

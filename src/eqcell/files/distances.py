@@ -66,10 +66,11 @@ def _from_text(path: Path) -> tuple[np.ndarray, pd.DataFrame | None]:
     size = len(lines[-1].rstrip(separator + " ").split(separator))
     below_title = dropwhile(lambda fields: len(fields) < min(size - 1, len(lines) - 1), rows)
     header = next(below_title, [])
+    point = "," if separator == ";" else "."  # elsewhere a comma may mark thousands
     names, values = [], []
     for fields in below_title:
         names.append(fields[0])
-        values.append(np.array([field.replace(",", ".") for field in fields[1:]], np.float64))
+        values.append(np.array([field.replace(point, ".") for field in fields[1:]], np.float64))
     if len(header) == len(values) + 1 and re.fullmatch(r"0[.0e+]*", header[0]):  # numbers only
         return np.vstack([np.array(header, np.float64), np.column_stack([np.array(names, np.float64), values])]), None
     if np.shape(values) == (len(names), len(names)) and header[-len(names) :] != names:
