@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from eqcell.cli import common
+from eqcell.files.atomic import protect
 
 options = common.together(
     click.option(
@@ -46,7 +47,6 @@ def cluster(
 
     COUNTS holds raw counts of genes or classes, or the distances between cells.
     """
-    from eqcell.files.atomic import protect
     from eqcell.files.distances import ARRAY_SUFFIXES, read_distances
     from eqcell.stages.cluster import run
 

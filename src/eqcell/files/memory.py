@@ -12,15 +12,11 @@ from eqcell.errors import TooLarge
 def check_memory(path: Path, entries: int) -> None:
     """Refuse a matrix of so many non-zeros if it alone exceeds the memory. From 2^31, SciPy's indices take 8 bytes."""
     needed = entries * (8 if entries <= np.iinfo(np.int32).max else 12)
-    if needed > (memory := physical_memory()):
+    if needed > (memory := os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")):
         raise TooLarge(
             f"{path.name} has {entries:,} non-zeros, which alone take {needed / 1e9:,.0f} GB, and this machine has "
             f"{memory / 1e9:,.0f} GB. Use one with {1.5 * needed / 1e9:,.0f} GB, or give fewer cells."
         )
-
-
-def physical_memory() -> int:
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def stored_entries(path: Path) -> int:
