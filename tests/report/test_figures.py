@@ -87,6 +87,8 @@ def test_a_phone_fits_and_can_always_scroll(blood, opened):
     lasso.tap()
     canvas.tap()  # one stroke, and the page scrolls again
     expect(canvas).to_have_css("touch-action", "auto")
+    ask(page, "Search genes", "G")  # a page of rows, with the message under them
+    expect(page.get_by_role("alert")).to_be_in_viewport(ratio=1)
 
 
 def test_paper_has_every_row_and_no_broken_number(run, opened):

@@ -25,6 +25,8 @@ def test_any_gene_is_drawn_by_any_of_its_names(blood, opened):
     ask(page, TABLE, "cd25")
     expect(page.locator("#markers tr.pickable button")).to_have_text(["IL2RA", "CD25L"])
     expect(page.locator("#gene h3")).to_have_text("IL2RA")
+    ask(page, TABLE, "PD-1")  # which has no on and off cells, and so no fold change
+    expect(page.locator("#markers tr.pickable td").nth(4)).to_have_text("\N{EN DASH}")
     ask(page, TABLE, "FOXP3")
     expect(page.locator("#gene")).to_contain_text("not tested")
     assert len(painted(page, "markers", colours.RAMP[0]))

@@ -124,9 +124,11 @@ def test_every_option_is_tried():
 
 def test_the_page_has_every_steps_sentences_in_order_and_the_works_that_they_cite(blood):
     page, records = (blood.folder / "report.html").read_text(encoding="utf-8"), blood.results.records()
-    paragraph = html.unescape(re.search('id="paragraph">(.*?)</p>', page)[1])
+    paragraph = html.unescape(
+        " ".join(re.findall("<p>(.*?)</p>", page.partition('id="methods"')[2].partition("<h3>")[0]))
+    )
     assert paragraph.endswith(" ".join(said for step in STEPS for said in records[step].methods))
-    references = methods.paragraph(Folder(blood.results))[1]
+    references = methods.written(Folder(blood.results))[1]
     cited = set(re.findall(r"([A-Z][\w-]+)(?: et al\.| and [\w -]+?)?,? \(?((?:19|20)\d\d)\b", paragraph))
     assert len(cited) > 4
     for author, year in cited:
@@ -143,7 +145,7 @@ def test_a_folder_of_the_first_release_gets_a_whole_page(tmp_path, written, open
     assert shown[1:-1] == ["quality", "cells", "clusters", "markers", "isoforms", "abundances", "evaluation"]
     page.get_by_label("Trajectory").check()
     assert page.locator(".trajectory polyline").count() == 4
-    said = page.locator("#paragraph").text_content()
+    said = " ".join(page.locator(".prose p").all_text_contents())
     assert all(words in said for words in ("kallisto 0.52", "class counts", "were joined", "31 of 200 genes"))
 
     old = Folder(Results(folder))
@@ -151,6 +153,6 @@ def test_a_folder_of_the_first_release_gets_a_whole_page(tmp_path, written, open
     old.records["markers"].parameters["ranking"] = "published"
     old.records["isoforms"].parameters["batch"] = "lane"
     old.records["quantify"].parameters["pool_by"] = "kind"
-    said = methods.paragraph(old)[0]
+    said = " ".join(methods.written(old)[0])
     assert "subcluster" not in said
     assert all(words in said for words in ("spectral", "30% of genes", "each lane", "each kind"))

@@ -13,6 +13,7 @@ from eqcell import InputError, pl, tl
 from eqcell.analysis.simulated import simulate_genes
 from eqcell.pl._genes import fitted_histogram
 from eqcell.report import colours
+from eqcell.report.groups import is_split
 from eqcell.simulate.design import Design
 
 
@@ -49,6 +50,16 @@ def test_a_gene(adata):
     on_map, histogram = pl.gene(adata, best).axes
     assert cells_in(on_map, colours.ON) == adata.var.loc[best, "on_cells"]
     assert sum(bar.get_height() for bar in histogram.patches) == adata[:, best].X.nnz
+
+
+@pytest.mark.parametrize("symbol", ["PDCD1", "FOXP3", "NEVER"])
+def test_a_gene_without_on_and_off_cells_is_drawn_by_its_counts(blood, symbol):
+    adata, counts = pl.load(blood.folder), blood.counts[:, blood.counts.var["symbol"] == symbol].X
+    assert not is_split(adata.var)[adata.var["symbol"] == symbol].item()
+    on_map, histogram, _ = pl.gene(adata, symbol).axes
+    assert on_map.collections[0].get_array().count() == counts.nnz
+    for ax in histogram, *pl.gene(blood.counts, symbol).axes:  # the second before any tool has run
+        assert sum(bar.get_height() for bar in ax.patches) == counts.nnz
 
 
 def test_the_components_fit_poisson_counts_in_two_batches():
@@ -115,7 +126,7 @@ def test_the_comparison(blood):
     assert [dots.get_offsets()[:, 0].sum() for dots in pl.shares(blood.folder).collections] == pytest.approx(
         [4, 4], 1e-3
     )
-    assert "What marks each cluster" in [ax.get_title("left") for ax in pl.clusters(blood.folder).axes]
+    assert "Marker genes by cluster" in [ax.get_title("left") for ax in pl.clusters(blood.folder).axes]
     assert any("B cell" in text.get_text() for text in pl.types(blood.folder).axes[0].texts)
     with pytest.raises(InputError, match="'absent' is not one group"):
         pl.volcano(blood.folder, "absent")

@@ -6,7 +6,7 @@ import shutil
 import anndata as ad
 import numpy as np
 import pytest
-from browsing import ask, card, downloaded, expect, node, saved
+from browsing import ask, card, downloaded, expect, node, painted, saved
 
 from eqcell import analyze, rename
 from eqcell.report import colours
@@ -71,6 +71,8 @@ def test_a_type_shows_its_evidence_and_can_be_renamed(blood, opened, tmp_path):
     expect(evidence).to_contain_text(", ".join(b_cells["markers_for"].split()))
     evidence.get_by_role("button", name="MS4A1").first.click()
     expect(page.locator("#map-key h3")).to_contain_text("MS4A1")
+    ask(page, "Colour by gene", "CD3E")  # though the B cells are selected
+    assert len(painted(page, "cells", colours.RAMP[-1]))
 
     page.get_by_role("combobox", name="Colour by", exact=True).select_option("Cluster")
     page.get_by_label(f"Name of {b_cells['node']}").fill('=My, "own"')
@@ -107,7 +109,9 @@ def test_the_comparison_shows_what_its_files_hold(blood, opened):
     sums = sums[sums.obs["group"] == "2", sums.var["symbol"] == "CXCL10"]
     wanted = 1e6 * sums.X.toarray().ravel() / sums.obs["size"]
     assert [float(said[sample]) for sample in sums.obs["sample"]] == pytest.approx(wanted.tolist(), rel=1e-3)
-    expect(card(section, "Shares of the groups").locator("circle")).to_have_count(
+    ask(page, "Search tested genes", "FOXP3")
+    expect(page.locator("#difference")).to_contain_text("FOXP3 was too rarely detected to be tested")
+    expect(card(section, "Cell proportions").locator("circle")).to_have_count(
         8 * len(blood.results.table("comparisons.csv"))
     )
 

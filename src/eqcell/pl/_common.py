@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator
 from scipy import sparse
 
-from eqcell.errors import InputError
+from eqcell.errors import InputError, some
 from eqcell.io.arrays import matrix_of
 from eqcell.report import colours
 from eqcell.report.aliases import aliases_of, plain
@@ -26,8 +26,11 @@ RAMP = LinearSegmentedColormap.from_list("eqcell", colours.RAMP)
 
 
 def axes(ax: Axes | None, width: float, height: float) -> Axes:
-    """Return `ax`, or that of a new figure of this many inches, without its top and right lines."""
-    ax = ax or plt.subplots(figsize=(width, height), layout="constrained")[1]
+    """Return `ax`, or that of a new figure of this many inches."""
+    return despined(ax or plt.subplots(figsize=(width, height), layout="constrained")[1])
+
+
+def despined(ax: Axes) -> Axes:
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 
@@ -87,6 +90,13 @@ def place_of(name: str, ids: pd.Index, symbols: pd.Series | None) -> int | None:
     if len(found) > 1:
         raise InputError(f"{name!r} names several genes: {', '.join(ids[found])}. Give one of these ids.")
     return int(found[0]) if len(found) else None
+
+
+def gene_place(adata: ad.AnnData, name: str) -> int:
+    """Find a gene that must be there."""
+    if (place := place_of(name, adata.var_names, adata.var.get("symbol"))) is None:
+        raise InputError(f"There is no gene {name!r}. Give an id, like {some(adata.var_names[:1])}, or a symbol.")
+    return place
 
 
 def column(matrix: Any, place: int) -> np.ndarray:

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from eqcell.errors import InputError, NotApplicable, some
 from eqcell.io.results import Results
 from eqcell.numerics.fdr import FDR
-from eqcell.pl._common import axes, column, legend, literal, place_of
+from eqcell.pl._common import axes, column, gene_place, legend, literal
 from eqcell.pl._panels import draw, height_of
 from eqcell.report import colours
 from eqcell.report.folder import Folder
@@ -27,8 +27,9 @@ def volcano(results: str | Path, group: str, *, condition: str | None = None, ax
     if len(rows) != 1:
         raise InputError(f"Give `condition` as one of {some(overview['condition'].unique())}.")
     (row,) = rows.itertuples()
-    table = folder.table("differential_expression.csv", "group", "condition", "fdr")
-    genes = table[(table["group"] == row.group) & (table["condition"] == row.condition)].dropna(subset="fdr")  # type: ignore[index]
+    if (table := folder.table("differential_expression.csv", "group", "condition", "fdr")) is None:
+        raise InputError(f"{folder.path} lacks differential_expression.csv. Run `eqcell compare` again.")
+    genes = table[(table["group"] == row.group) & (table["condition"] == row.condition)].dropna(subset="fdr")
     if genes.empty:
         raise NotApplicable(f"The genes of {row.title} were not tested. comparisons.csv says why.")
     x, y, ax = genes["log2_fold_change"], -np.log10(genes["fdr"].clip(1e-300)), axes(ax, 6, 4)
@@ -53,8 +54,7 @@ def samples(results: str | Path, gene: str, group: str, *, ax: Axes | None = Non
     """Draw a gene's counts per million in one group, sample by sample. Lines join paired samples."""
     folder, overview = _compared(results)
     rows, sums = _of_group(overview, group), pseudobulk(folder)
-    if (place := place_of(gene, sums.var_names, sums.var.get("symbol"))) is None:
-        raise InputError(f"There is no gene {gene!r}. Give an id, like {some(sums.var_names[:1])}, or a symbol.")
+    place = gene_place(sums, gene)
     conditions, ax = pd.Index([rows["control"].iloc[0], *rows["condition"]]), axes(ax, 3.5, 3.5)
     used = sums.obs.assign(y=1e6 * column(sums.X, place) / sums.obs["size"].clip(1))
     used = used[used["used"] & (used["group"] == rows["group"].iloc[0])]

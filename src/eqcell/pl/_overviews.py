@@ -13,7 +13,7 @@ from eqcell.errors import NotApplicable
 from eqcell.io.arrays import column_of
 from eqcell.io.results import Results
 from eqcell.numerics.groups import as_groups
-from eqcell.pl._common import LONGEST_NAME, axes, need, with_usual_keys
+from eqcell.pl._common import LONGEST_NAME, axes, despined, need, with_usual_keys
 from eqcell.pl._panels import KINDS, draw, height_of
 from eqcell.report.contents import Contents
 from eqcell.report.folder import Folder
@@ -84,5 +84,5 @@ def _figure(step: str, results: str | Path) -> Figure:
     figure = plt.figure(figsize=(4.3 * columns, sum(heights)), layout="constrained")
     for row, part in zip(rows, figure.subfigures(len(rows), height_ratios=heights, squeeze=False).flat, strict=True):
         for place, panel in enumerate(row, 1):
-            draw(panel, axes(part.add_subplot(1, 1 if panel.kind in WIDE else columns, place), 0, 0))
+            draw(panel, despined(part.add_subplot(1, 1 if panel.kind in WIDE else columns, place)))
     return figure

@@ -13,7 +13,7 @@ RAMP = ["#e8d84a", "#7ad151", "#22a884", "#2a788e", "#414487", "#440154"]  # aft
 ON, OFF = "#c2410c", "#9aa7b4"
 SIDES = ["#0072b2", "#e69f00"]
 UP, DOWN = "#c2410c", "#0072b2"
-NONE = "#d9dee4"
+NONE, INK = "#d9dee4", "#17212b"
 MOST = 1000  # different colours
 
 

@@ -95,7 +95,7 @@ class Contents:
         """The first few of each node's `cluster_markers`, by which the page describes it."""
         return self.cluster_markers.drop_duplicates(["cluster", "gene"]).groupby("cluster").head(MARKERS_OF_A_GROUP)
 
-    def marks(self, node: str | None, on_in_it: list[int]) -> list[str]:
+    def marker_symbols(self, node: str | None, on_in_it: list[int]) -> list[str]:
         """Return the symbols of a node's best markers, or else of the given `markers` that are on in a group."""
         listed = self.best_markers["symbol"][self.best_markers["cluster"] == node].tolist()
         return listed or self.genes["symbol"].to_numpy()[self.markers[on_in_it]].tolist()

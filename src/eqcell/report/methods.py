@@ -1,4 +1,4 @@
-"""A methods paragraph for a paper, from the records of the stages that ran."""
+"""The methods for a paper, from the records of the stages that ran."""
 
 import re
 from typing import Any
@@ -7,17 +7,17 @@ from eqcell.report.folder import Folder
 from eqcell.report.methods_of_format_1 import described
 
 
-def paragraph(folder: Folder) -> tuple[str, list[str]]:
-    """Return the text, and the references that it cites."""
+def written(folder: Folder) -> tuple[list[str], list[str]]:
+    """Return a paragraph for each stage, and the references that they cite."""
     versions = " and ".join(sorted({record.version for record in folder.records.values()}))
-    sentences = [f"The data were analysed with eqcell {versions}."]
+    paragraphs = [f"The data were analysed with eqcell {versions}."]
     references: dict[tuple[str, ...], str] = {}
     for stage, record in folder.records.items():
         if folder.ran(stage):
             said, cited = described(folder, stage) if record.format == 1 else (record.methods, record.references)
-            sentences += said
+            paragraphs += [" ".join(said)] if said else []
             references |= {_citation(work): work for work in cited}
-    return " ".join(sentences), sorted(references.values(), key=str.casefold)
+    return paragraphs, sorted(references.values(), key=str.casefold)
 
 
 def _citation(work: str) -> tuple[str, ...]:
@@ -27,12 +27,12 @@ def _citation(work: str) -> tuple[str, ...]:
 
 def settings(folder: Folder) -> list[tuple[str, str, str]]:
     """Return each stage's name, its version, and the parameters that were set."""
-    return [
-        (stage, record.version, ", ".join(f"{name}={_text(value)}" for name, value in given.items()) or "defaults")
-        for stage, record in folder.records.items()
-        for given in [{name: value for name, value in record.parameters.items() if value not in (None, [])}]
-        if given or record.methods
-    ]
+    rows = []
+    for stage, record in folder.records.items():
+        given = [f"{name}={_text(value)}" for name, value in record.parameters.items() if value not in (None, [])]
+        if given or record.methods:
+            rows.append((stage, record.version, ", ".join(given) or "defaults"))
+    return rows
 
 
 def _text(value: Any) -> str:

@@ -1,12 +1,10 @@
+"""The report's options."""
+
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from eqcell.options import (
-    Labels,
-    Species,
-    option,
-)
+from eqcell.options import Labels, Species, option
 
 
 @dataclass(frozen=True, kw_only=True)

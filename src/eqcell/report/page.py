@@ -15,6 +15,7 @@ from eqcell.report.panels import Section
 
 SCRIPTS = ["unpack", "elements", "colours", "axes", "save", "table", "charts", "map", "overlays", "tree", "genes"]
 SCRIPTS += ["fits", "paintings", "selection", "cells", "markers", "isoforms", "comparison", "main"]
+SHADES = ["RAMP", "ON", "OFF", "SIDES", "UP", "DOWN", "NONE", "INK"]
 TOPICS = {"check": "Reads", "index": "Reference", "merge": "Alignment", "load": "Matrix"}
 TOPICS |= {"cluster": "Clusters", "annotate": "Names", "compare": "Comparison"}
 TOPICS |= {"quantify": "Abundances", "evaluate": "Evaluation"}
@@ -25,7 +26,7 @@ def render(contents: Contents, sections: list[Section], title: str, notices: lis
     folder = contents.folder
     findings = [panel for section in sections for panel in section.findings]
     panels = findings + [panel for section in sections for panel in section.panels]
-    shades = {name.lower(): getattr(colours, name) for name in ("RAMP", "ON", "OFF", "SIDES", "UP", "DOWN", "NONE")}
+    shades = {name.lower(): getattr(colours, name) for name in SHADES}
     data = {
         "colours": shades | {"groups": colours.of_groups(colours.MOST)},
         "total": len(folder.obs),
@@ -39,7 +40,7 @@ def render(contents: Contents, sections: list[Section], title: str, notices: lis
         (TOPICS.get(step, step.title()), alert) for step, record in folder.records.items() for alert in record.alerts
     ]
     script = '"use strict";\n' + "\n".join(_asset(f"{name}.js") for name in SCRIPTS)
-    text, references = methods.paragraph(folder)
+    paragraphs, references = methods.written(folder)
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     return environment.from_string(_asset("page.html")).render(
         title=title,
@@ -49,7 +50,7 @@ def render(contents: Contents, sections: list[Section], title: str, notices: lis
         findings=findings,
         sampling=contents.drawn.note,
         sections=sections,
-        methods=text,
+        methods=paragraphs,
         references=references,
         settings=methods.settings(folder),
         style=_asset("style.css"),

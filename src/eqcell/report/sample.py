@@ -1,5 +1,6 @@
 """Which cells the page holds, and for how many of them each gene, so that it stays small at any size."""
 
+from bisect import bisect
 from dataclasses import dataclass
 
 import numpy as np
@@ -74,11 +75,9 @@ def first_rows(matrix: sparse.sparray, numbers: np.ndarray) -> sparse.csr_array:
 def _cells_that_fit(costs: np.ndarray, cells: int) -> np.ndarray:
     """Give each gene the same room, given its bytes for a cell. Rare genes need less, and leave it to the others."""
     shares = np.where(np.arange(len(costs)) < LEADING, LEADERS_ROOM, 1)
-    low, room = 0.0, float(BYTES + BYTES_PER_CELL * cells)
-    for _ in range(40):
-        middle = (low + room) / 2
-        fits = np.minimum(costs * cells, middle * shares).sum() <= BYTES + BYTES_PER_CELL * cells
-        low, room = (middle, room) if fits else (low, middle)
+    budget = BYTES + BYTES_PER_CELL * cells
+    rooms = range(1, budget)  # bytes that a gene may take
+    room = bisect(rooms, budget, key=lambda room: np.minimum(costs * cells, room * shares).sum())
     return (room * shares / costs.clip(1e-9)).clip(min(FEWEST_OF_A_GENE, cells), cells).astype(int)
 
 

@@ -22,7 +22,8 @@ function cellsSection(container, data) {
   const { cells, genes } = data;
   const kinds = colourings(data);
   const choices = Object.values(kinds).flat();
-  const splits = [{ title: "Not split" }, ...cells.groupings.filter(({ types }) => !types).map((split) => ({ title: `Split by ${split.title[0].toLowerCase()}${split.title.slice(1)}`, split }))];
+  const splitBy = (split) => ({ title: `Split by ${split.title[0].toLowerCase()}${split.title.slice(1)}`, split });
+  const splits = [{ title: "Not split" }, ...cells.groupings.filter(({ types }) => !types).map(splitBy)];
   const state = { colouring: choices[0], grouping: cells.groupings[0], chosen: new Set(), embedding: cells.embeddings[0], split: null };
 
   const map = new CellMap(cells, { label: "Map of the cells", onSelect: (selection) => select(selection, []) });
@@ -68,8 +69,9 @@ function cellsSection(container, data) {
     redraw({ colouring });
   }
 
-  /** Colour the map, with its key in sight. */
+  /** Draw a gene with its key in sight, and on all cells: faded outside a selection, it would seem to mark that. */
   function answer(colouring, typed) {
+    map.state.selection = null;
     colour(colouring, typed);
     caption.scrollIntoView({ block: "nearest" });
   }

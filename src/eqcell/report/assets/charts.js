@@ -30,7 +30,7 @@ function histogram({ edges, heights, median, x: axis }) {
     return [
       heights.map((height, i) => bar(x(edges[i]), x(edges[i + 1]), y(0), y(height), "#6aa9cf",
         `${text(edges[i] + inset)} to ${text(edges[i + 1] - inset)}: ${counted(height, "cell")}`)),
-      polyline([[middle, 14], [middle, y(0)]], "#17212b", { "stroke-width": 1, "stroke-dasharray": "3 3" }),
+      polyline([[middle, 14], [middle, y(0)]], COLOURS.ink, { "stroke-width": 1, "stroke-dasharray": "3 3" }),
       svg("text", { x: middle, y: 10, "text-anchor": anchor }, `median ${text(median)}`),
     ];
   });
@@ -77,7 +77,7 @@ function plate({ rows, columns, range: [low, high], wells }) {
     const cross = `M${centre(column) - arm} ${centre(row) - arm}l${2 * arm} ${2 * arm}m0 ${-2 * arm}l${-2 * arm} ${2 * arm}`;
     return [
       well(row, column, { fill: colour, class: reason ? "dropped" : "kept" }, title),
-      reason !== "" && svg("path", { d: cross, stroke: "#17212b", "stroke-width": 1.4, "pointer-events": "none" }),
+      reason !== "" && svg("path", { d: cross, stroke: COLOURS.ink, "stroke-width": 1.4, "pointer-events": "none" }),
     ];
   });
   const labelled = (count) => range(count).filter((place) => place % Math.ceil(every) === 0);

@@ -4,12 +4,12 @@ const [PLAIN, HIT, AMBIENT, NO_TEST] = range(4);
 const NAMED_HITS = 12;
 
 /** One comparison's genes as the columns of a table. */
-function contrastColumns({ genes, foldZero, steps }, { genes: places, folds, surprises, verdicts }) {
+function contrastColumns({ genes, foldZero, steps }, { genes: places, folds, logFdrs, verdicts }) {
   const fold = Array.from(folds, (value) => (value - foldZero) / steps);
   return {
     ...Object.fromEntries(Object.entries(genes).map(([name, values]) => [name, Array.from(places, (place) => values[place])])),
     fold,
-    fdr: Array.from(surprises, (value, row) => (verdicts[row] === NO_TEST ? null : +(10 ** (-value / steps)).toPrecision(3))),
+    fdr: Array.from(logFdrs, (value, row) => (verdicts[row] === NO_TEST ? null : +(10 ** (-value / steps)).toPrecision(3))),
     verdict: Array.from(verdicts, (verdict, row) => ["", fold[row] > 0 ? "up" : "down", "ambient RNA", ""][verdict]),
   };
 }
@@ -31,7 +31,7 @@ function volcano({ symbol, fold, fdr, verdict }, threshold, picked, onPick) {
       svg("line", { class: "axis", x1: x(-reach), x2: x(reach), y1: cutoff, y2: cutoff, "stroke-dasharray": "3 3" }),
       svg("g", { onclick: ({ target }) => onPick(+target.dataset.row) },
         seen.toReversed().map((row) => dot(...at(row), colours[verdict[row]] ?? COLOURS.off, colours[verdict[row]] && symbol[row], { r: 2.2, "data-row": row }))),
-      dot(...at(picked), "none", null, { r: 5, stroke: "#17212b", "stroke-width": 1.5 }),
+      dot(...at(picked), "none", null, { r: 5, stroke: COLOURS.ink, "stroke-width": 1.5 }),
       named.map((row) => svg("text", { x: at(row)[0], y: at(row)[1] - 7, "text-anchor": "middle" }, symbol[row])),
     ];
   };
@@ -80,10 +80,14 @@ function comparisonSection(container, { comparison, genes }, toMap) {
     ];
     const rowsThatGo = (way) => range(columns.fold.length).filter((row) => columns.verdict[row] === way);
     const views = [{ title: "All genes" }, ...(tested ? ["up", "down"] : []).map((way) => ({ title: capital(way), rows: rowsThatGo(way) }))];
+    const partial = contrast.tested > columns.fold.length;
+    const whyAbsent = (name) => genes?.find(name) >= 0
+      && `${name} ${partial ? "is not among the best genes tested" : "was too rarely detected to be tested"} in ${contrast.group}.`;
     const table = dataTable({
-      name: "differential_expression_shown", columns, fields, views, detail, onPick: showGene, named: geneFinder(columns), pageSize: 18, searchLabel: "Search tested genes",
+      name: "differential_expression_shown", columns, fields, views, detail, onPick: showGene, named: geneFinder(columns), whyAbsent,
+      pageSize: 18, searchLabel: "Search tested genes",
     });
-    show(holder, table.element, contrast.tested > columns.fold.length
+    show(holder, table.element, partial
       && note(`These are the best of the ${number(contrast.tested)} genes tested; differential_expression.csv has them all.`));
     table.pick(0, true);
   }

@@ -36,14 +36,15 @@ function groupLabels({ groups, codes }, embedding) {
   const [centres, total] = [groupCentres(codes, groups.length, embedding), sum(groups.map(({ size }) => size))];
   const named = range(groups.length).sort((a, b) => groups[b].size - groups[a].size).slice(0, MOST_LABELS)
     .filter((group) => centres[group] && isOwn(codes, group + 1, centres[group], embedding));
+  const isTiny = (group) => groups[group].size < Math.max(0.02 * total, 10); // a name would hide it
   return (place) => {
-    const [taken, right] = [[], place(GRID, 0)[0] + place(0, 0)[0]];
+    const right = place(GRID, 0)[0] + place(0, 0)[0];
+    const taken = named.filter(isTiny).map((group) => place(...centres[group])).map(([x, y]) => ({ x, y, reach: 4 }));
     return named.map((group) => {
       const text = shortened(nameOf(groups[group]), 32);
       const [[centre, middle], reach] = [place(...centres[group]), 3.7 * text.length + 2];
       const x = centre > 0 && centre < right ? Math.min(Math.max(centre, reach), right - reach) : centre;
-      const tiny = groups[group].size < Math.max(0.02 * total, 10); // its name would hide it
-      const y = (tiny ? [-14, 14] : [0, 15, -15]).map((shift) => middle + shift).find((y) =>
+      const y = (isTiny(group) ? [-15, 15, -30, 30] : [0, 15, -15]).map((shift) => middle + shift).find((y) =>
         taken.every((other) => Math.abs(other.x - x) > other.reach + reach || Math.abs(other.y - y) > 14));
       return y !== undefined && taken.push({ x, y, reach }) && svg("text", { x, y }, text);
     });
@@ -67,6 +68,6 @@ function trajectory({ edges, codes, count }, embedding) {
   const ends = [...new Set(edges.flatMap(({ from, to }) => [from, to]))];
   const isRoot = (group) => edges.every(({ to }) => to !== group);
   return (place) => svg("g", { class: "trajectory" },
-    edges.map(({ from, to, main }) => polyline([place(...centres[from]), place(...centres[to])], "#17212b", { "stroke-width": main ? 2.5 : 1 })),
-    ends.map((group) => dot(...place(...centres[group]), isRoot(group) ? "#fff" : "#17212b", null, { r: isRoot(group) ? 6 : 3, stroke: "#17212b", "stroke-width": 2 })));
+    edges.map(({ from, to, main }) => polyline([place(...centres[from]), place(...centres[to])], COLOURS.ink, { "stroke-width": main ? 2.5 : 1 })),
+    ends.map((group) => dot(...place(...centres[group]), isRoot(group) ? "#fff" : COLOURS.ink, null, { r: isRoot(group) ? 6 : 3, stroke: COLOURS.ink, "stroke-width": 2 })));
 }

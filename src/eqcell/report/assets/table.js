@@ -29,9 +29,10 @@ function plainField(name, values) {
  * `long`; a search covers all `columns`. `views` are subsets of the rows, each with a `title` and `rows`. One with
  * `heading(row)` is a digest in groups, which gives way to all rows on searching or sorting.
  *
- * With a `detail`, rows can be picked, which calls `onPick(row)`; `named(query)` gives the row of exactly that name.
+ * With a `detail`, rows can be picked, which calls `onPick(row)`; `named(query)` gives the row of exactly that name,
+ * and `whyAbsent(query)` may say why there is none.
  */
-function dataTable({ name, order, columns, fields, views = [], detail, onPick, named, searchLabel = "Search", pageSize }) {
+function dataTable({ name, order, columns, fields, views = [], detail, onPick, named, whyAbsent, searchLabel = "Search", pageSize }) {
   fields ??= order.map((column) => plainField(column, columns[column]));
   const all = range(columns[fields[0].name].length);
   pageSize ??= all.length > 24 ? 10 : 24;
@@ -45,8 +46,8 @@ function dataTable({ name, order, columns, fields, views = [], detail, onPick, n
   const search = html("input", { type: "search", placeholder: searchLabel, "aria-label": searchLabel, oninput: update,
     onkeydown: (event) => event.key === "Enter" && detail && open() });
   const chooser = menu("Rows to show", views, (view) => setView(views.indexOf(view)));
-  const lines = () => [fields.map(({ title }) => title), ...state.rows.map((row) => fields.map((field) => columns[field.name][row]))];
-  const saver = button("Download CSV", () => downloadTable(name, lines()), { class: "control push" });
+  const shownRows = () => [fields.map(({ title }) => title), ...state.rows.map((row) => fields.map((field) => columns[field.name][row]))];
+  const saver = button("Download CSV", () => downloadTable(name, shownRows()), { class: "control push" });
   const headers = fields.map((field, i) =>
     html("th", { scope: "col", class: kinds[i], title: field.help }, link(field.title, () => sortBy(field.name))));
   const body = html("tbody");
@@ -72,7 +73,9 @@ function dataTable({ name, order, columns, fields, views = [], detail, onPick, n
     if (!query) return;
     if (named(query) >= 0) return pick(named(query));
     mark(null);
-    show(detail, alarm(`No gene in this table is named ${query}.`, state.rows.length > 0 && " The rows listed only contain those letters."));
+    const reason = whyAbsent?.(query) || `No gene in this table is named ${query}.`;
+    show(detail, alarm(reason, state.rows.length > 0 && " The rows listed only contain those letters."));
+    if (state.rows.length) bringIntoView(detail);
   }
 
   function compare(a, b) {

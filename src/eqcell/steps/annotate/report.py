@@ -20,8 +20,9 @@ def sections(contents: Contents) -> list[Section]:
     markers, found = contents.cluster_markers, []
     if contents.names:
         columns = ["node", "cells", "predicted_type", "confidence", "markers_for", "markers_against", "runner_up"]
-        note = "Each group of the tree is named as far as its evidence goes. Pick one beside the map for more."
-        found.append(panels.table("Names", note, "cell_types.csv", panels.without_blanks(types.filter(columns))))
+        note = "The clusters, then the other groups of the tree. Pick one beside the map for more."
+        listed = types.sort_values("node", key=lambda nodes: pd.to_numeric(nodes, errors="coerce"), kind="stable")
+        found.append(panels.table("Names", note, "cell_types.csv", panels.without_blanks(listed.filter(columns))))
     if len(markers):
         best = markers.groupby(["cluster", "against"], sort=False).head(LISTED).drop(columns="gene")
         note = f"The best {LISTED}, against the rest and against its siblings. Shares are of cells with a count."

@@ -49,7 +49,7 @@ def dots(title: str, grouping: Grouping, symbols: np.ndarray) -> Panel:
     columns = list(dict.fromkeys(gene for best in grouping.markers for gene in best[:each]))
     shares = pd.DataFrame(grouping.shares[:, columns].round(3), grouping.groups.categories, symbols[columns])
     note = f"The genes that best tell each from the rest. {ON}"
-    return panels.grid("dots", f"What marks each {title.lower()}", note, title, shares, "Cells in which it is on")
+    return panels.grid("dots", f"Marker genes by {title.lower()}", note, title, shares, "Cells in which it is on")
 
 
 def _listed_dots(contents: Contents, clusters: pd.Categorical) -> list[Panel]:
@@ -69,7 +69,7 @@ def _listed_dots(contents: Contents, clusters: pd.Categorical) -> list[Panel]:
     levels = pd.DataFrame(np.log1p(1e4 * np.concatenate(scaled)), columns=genes["symbol"])
     shares, means = (values.groupby(clusters[rows], observed=False).mean().round(3) for values in (levels > 0, levels))
     shares.index, note = contents.titles(shares.index), "The genes that best tell each from the rest, in raw counts."
-    panel = panels.grid("dots", "What marks each cluster", note, "Cluster", shares, "Cells with a count")
+    panel = panels.grid("dots", "Marker genes by cluster", note, "Cluster", shares, "Cells with a count")
     panel.data["levels"] = (means / means.max().clip(1e-9)).round(2).to_numpy().tolist()
     return [panel]
 
@@ -102,6 +102,6 @@ def _table(contents: Contents, level: str) -> list[Panel]:
     if contents.names:
         table.insert(1, "name", table[level].map(contents.names))
     best = dict(zip(grouping.groups.categories, grouping.markers, strict=True))
-    table["markers"] = [", ".join(contents.marks(name, best.get(name, []))) or None for name in table[level]]
+    table["markers"] = [", ".join(contents.marker_symbols(name, best.get(name, []))) or None for name in table[level]]
     note = "Stability is 1 if a group always returns when some cells are left out; below 0.6, doubt it."
     return [panels.table(f"{level.title()}s", note, f"{level}s.csv", panels.without_blanks(table))]

@@ -53,7 +53,7 @@ def _flat(contents: Contents, title: str, grouping: Grouping) -> dict[str, Any]:
     groups, doublets = grouping.groups, doublet_groups(contents) if title == "Subcluster" else set()
     nodes = [
         {"id": name, "size": size, "depth": 0, "leaves": [place], "colour": place, "doublets": name in doublets}
-        | {"markers": contents.marks(name if title == "Subcluster" else None, grouping.markers[place])}
+        | {"markers": contents.marker_symbols(name if title == "Subcluster" else None, grouping.markers[place])}
         for place, (name, size) in enumerate(groups.value_counts().items())
     ]
     return {"title": title, "types": grouping.types, "codes": _codes(contents, groups), "nodes": nodes}

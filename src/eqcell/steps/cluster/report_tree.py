@@ -34,7 +34,7 @@ def tree_nodes(contents: Contents, mapped: pd.DataFrame) -> list[dict[str, Any]]
         name = node["id"]
         node["colour"] = clusters.get_loc(name) if name in clusters else next(spare)
         node |= {"name": contents.names.get(name), "size": int(size), "doublets": name in doublets}
-        node |= {"markers": contents.marks(name, markers), "evidence": evidence.get(name, [])}
+        node |= {"markers": contents.marker_symbols(name, markers), "evidence": evidence.get(name, [])}
     return nodes
 
 

@@ -31,13 +31,13 @@ def sections(contents: Contents) -> list[Section]:
     switches = folder.table("differential_isoforms.csv", "group", "fdr")
     note = f"Of the genes tested, those up and down at {FDR:.0%} FDR, and those set aside as ambient RNA."
     listed = overview.drop(columns="switches") if switches is None else overview
-    found = [_table("Hits by group", note, "comparisons.csv", listed)]
+    found = [_table("Differential expression by group", note, "comparisons.csv", listed)]
     found.append(shares_panel(sums, overview))
     abundance = folder.table("differential_abundance.csv", "group", "condition", "log2_fold_change", "fdr")
     if abundance is not None:
         abundance = _titled(abundance).sort_values("fdr", kind="stable")
         note = "Fold changes are against the groups that hold steady, so one that falls does not make the others rise."
-        found.append(_table("Groups that grow or shrink", note, "differential_abundance.csv", abundance))
+        found.append(_table("Differential abundance", note, "differential_abundance.csv", abundance))
     if switches is not None:
         hits = _titled(switches[switches["fdr"] <= FDR].sort_values("fdr", kind="stable"))
         note = f"{len(hits):,} of {counted(len(switches), 'test')} pass {FDR:.0%} FDR."
@@ -92,7 +92,7 @@ def shares_panel(sums: ad.AnnData, overview: pd.DataFrame) -> Panel:
         for rows in [sums.obs[sums.obs["condition"] == condition]]
     }
     x = {"label": "Share of a sample's cells", "percent": True}
-    return panels.strips("Shares of the groups", "Each dot is a sample.", series, x)
+    return panels.strips("Cell proportions", "Each dot is a sample.", series, x)
 
 
 def _titled(table: pd.DataFrame) -> pd.DataFrame:
@@ -164,7 +164,7 @@ def _explorer(folder: Folder, overview: pd.DataFrame, genes: pd.DataFrame, sums:
                 "tested": len(whole),
                 "genes": pd.Index(known["gene"]).get_indexer(part["gene"]),
                 "folds": (FOLD_ZERO + STEPS * part["log2_fold_change"].clip(-40, 40)).round().to_numpy(int),
-                "surprises": (-STEPS * np.log10(part["fdr"].fillna(1).clip(1e-300))).round().to_numpy(int),
+                "logFdrs": (-STEPS * np.log10(part["fdr"].fillna(1).clip(1e-300))).round().to_numpy(int),
                 "verdicts": verdicts,
                 "samples": columns_of(samples),
                 "counts": used.X[:, sums.var_names.get_indexer(drawn)].toarray().T.astype(np.int64).clip(max=2**32 - 1),

@@ -22,8 +22,9 @@ def sections(contents: Contents) -> list[Section]:
     if not folder.has(GENES):
         return [Section("markers", "Markers", reason=folder.why_not("markers"))]
     tested = contents.genes[contents.genes["tested"]]
-    shares = (tested["on_cells"] / len(folder.obs)).where(is_split(tested))
-    table = tested.assign(on_share=shares).filter(COLUMNS + SCORES).reindex(contents.genes.index)
+    table = tested.assign(on_share=tested["on_cells"] / len(folder.obs))
+    table.loc[~is_split(tested), ["on_share", "log2_fold_change"]] = np.nan
+    table = table.filter(COLUMNS + SCORES).reindex(contents.genes.index)
     modules = sparse.csc_array(folder.element(GENES, "obsm/modules"))
     doublets = folder.table("module_doublets.csv", "module", "doublets")
     data = {
