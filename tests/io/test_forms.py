@@ -242,6 +242,9 @@ def test_splice_junctions_are_named_by_their_place(tmp_path):
         ("sgTP53_1", "", "guides"),
         ("HTO_A", "", "hashtags"),
         ("TP53_sgRNA1", "", "guides"),
+        ("STAT1g1", "", "guides"),
+        ("eGFPg1", "", "guides"),
+        ("TP53-guide2", "", "guides"),
         ("N_unmapped", "", "summaries"),
         ("no_feature", "", "summaries"),
         ("Unassigned_NoFeatures", "", "summaries"),
@@ -260,10 +263,44 @@ def test_what_is_no_gene_is_set_aside_and_said(tmp_path, name, declared, kind):
         assert f"obsm[{kind!r}]" in adata.uns["eqcell_notes"][0]
 
 
+def test_genes_that_are_named_much_like_guides_stay(tmp_path):
+    genes = ["Eif4g1", "Atp5g3", "S100g", "AT1g01010", "TRINITY_DN10_c0_g1", "g1", "PLA2G5", *IDS[7:]]
+    assert read_counts(h5ad(tmp_path, genes=genes)).var_names.tolist() == genes
+
+
+@pytest.mark.parametrize("cells_in", ["rows", "columns"])
+def test_other_numbers_at_a_tables_edges_describe_its_rows(tmp_path, cells_in):
+    table = TABLE if cells_in == "rows" else TABLE.T
+    numbers = {
+        "RIN score": np.arange(len(table)) / 8,
+        "n_exons": 1 + np.arange(len(table)),
+        "shift": -1,
+        "condition": 0,
+    }
+    numbers = pd.DataFrame(numbers, table.index)
+    adata = read_counts(
+        write(tmp_path / "m.csv", pd.concat([numbers.iloc[:, :2], table, numbers.iloc[:, 2:]], axis=1).to_csv())
+    )
+    assert adata.to_df().to_dict("split") == TABLE.to_dict("split")
+    assert (adata.obs if cells_in == "rows" else adata.var)[list(numbers)].astype(float).equals(numbers.astype(float))
+    assert "'n_exons'" in adata.uns["eqcell_notes"][0]
+
+
+@pytest.mark.parametrize(("genes", "last"), [(SYMBOLS, "INS1"), (IDS, "ERCC-00171"), (IDS, "ACTB")])
+def test_a_gene_that_every_cell_has_is_no_description(tmp_path, genes, last):
+    table = TABLE.set_axis(genes, axis=1).assign(tdTomato=X[:, 0] // 2, **{last: 9})
+    assert read_counts(write(tmp_path / "m.csv", table.to_csv())).var_names.tolist() == list(table)
+
+
+def test_a_few_single_molecules_are_counts(tmp_path):
+    assert read_counts(h5ad(tmp_path, np.eye(24, 30))).X.sum() == 24
+
+
 def test_all_else_stays_when_counts_come_from_a_layer(tmp_path):
-    parts = {"layers": {"counts": X, "mine": SCALED}, "obsm": {"X_umap": SCALED[:, :2]}}
+    parts = {"layers": {"counts": X, "mine": SCALED}, "obsm": {"X_umap": SCALED[:, :2]}, "raw": {"X": SCALED}}
     adata = read_counts(h5ad(tmp_path, SCALED, [*IDS[:-1], "HTO1"], parts=parts, chromosome="1"))
     assert (adata.layers["mine"] == SCALED[:, :-1]).all()
+    assert (adata.raw.X == SCALED).all()
     assert (set(adata.obsm), list(adata.var)) == ({"X_umap", "hashtags"}, ["chromosome"])
 
 
@@ -274,6 +311,7 @@ def test_all_else_stays_when_counts_come_from_a_layer(tmp_path):
         (np.log2(X + 1).round(2), "log2"),
         (np.log2(X + 1).round(1), "log2"),
         (np.sqrt(X), "square roots"),
+        (np.sign(X), "only 0 and 1"),
         (np.rint(1e6 * X / X.sum(axis=1, keepdims=True)), "scaled to 1,000,000"),
     ],
 )

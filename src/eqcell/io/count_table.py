@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from eqcell.errors import InputError, some
+from eqcell.io.descriptions import DESCRIBES, unlike_counts
 from eqcell.io.long_table import long_columns, read_long
 from eqcell.io.memory import check_memory
 from eqcell.io.names import CELL_HEADER, GENE_HEADER, gene_like, is_name, is_numbering
@@ -18,12 +19,6 @@ from eqcell.io.table_head import MAX_NAMES, Head, Lines, fields_of, head_of, is_
 from eqcell.io.tables import plain_name, typed
 from eqcell.io.values import nonzeros
 
-# Columns of numbers that describe a row, as `plain_name` spells them: featureCounts', BioMart's, Seurat's and scanpy's
-_DESCRIBES = re.compile(
-    r"chr|chrom|chromosome(name)?|(gene|transcript|tx|exonic|eff|effective)?(start|end|length)(position|bp)?|strand"
-    r"|width|gccontent|entrez(gene)?(id)?|geneid|(seurat)?clusters?(id)?|leiden|louvain|batch|n(count|feature)(rna|adt)"
-    r"|n(genes?|counts|umis?)(bycounts)?|(percent|pctcounts)(mt|mito|ribo)|(umap|tsne)[12]"
-)
 _TOTAL = re.compile(r"(?i)(grand )?total|sum")
 
 
@@ -39,8 +34,13 @@ def read_count_table(path: Path, cells_in: str | None) -> ad.AnnData:
     named = head.text[0] if head.text and (header[0] or is_numbering(first)) and not is_title(header[0]) else 0
     if all(is_number(row[named]) for row in head.rows) and is_name(header[named]):
         raise InputError(f"{path.name} has counts in its first column, {header[named]!r}. Save it with its row names.")
-    aside = {named, *head.text, *head.titled(_DESCRIBES), *([] if header[0] else [0])}
+    aside = {named, *head.text, *head.titled(DESCRIBES), *([] if header[0] else [0])}
     counts, rows = _wide(path, head, aside)
+    counted = [i for i in range(len(header)) if i not in aside]
+    if others := unlike_counts(counts, [header[i] for i in counted]):
+        for place in others:
+            rows[counted[place]] = np.char.mod("%.15g", counts[:, place].toarray().ravel()).astype(object)
+        aside, counts = set(rows.columns), counts[:, np.delete(np.arange(len(counted)), others)]
     rows = rows.set_axis(rows[named].to_numpy()).drop(columns=named).rename(columns=header.__getitem__)
     rows = rows.loc[:, ~rows.columns.duplicated() & (rows.columns != "")]
     columns = pd.DataFrame(index=pd.Index([name for i, name in enumerate(header) if i not in aside], dtype=object))
@@ -51,9 +51,8 @@ def read_count_table(path: Path, cells_in: str | None) -> ad.AnnData:
     if (totals := adata.obs_names.str.fullmatch(_TOTAL)).any():
         names, adata = some(adata.obs_names[totals]), adata[~totals].copy()
         note(adata, f"{path.name}: {names} is not a cell, and is left out.")
-    if numbers := [
-        header[i] for i in sorted(aside - {named}) if header[i] and (i not in head.text or is_name(header[i]))
-    ]:
+    numbers = [header[i] for i in sorted(aside - {named}) if header[i] and (i not in head.text or is_name(header[i]))]
+    if numbers:
         note(adata, f"{path.name}: the columns {some(numbers)} are kept as descriptions, and not counted.")
     return adata
 
@@ -66,7 +65,7 @@ def is_count_table(path: Path) -> bool:
             return True
     except InputError:
         return False
-    numbers = sorted(set(range(1, len(head.header))) - {*head.text, *head.titled(_DESCRIBES)})
+    numbers = sorted(set(range(1, len(head.header))) - {*head.text, *head.titled(DESCRIBES)})
     if (
         not numbers
         or len(head.text) > max(len(numbers), 4)

@@ -1,7 +1,8 @@
 """Telling cells' names from genes', and finding the genes' symbols wherever a file has them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -55,7 +56,7 @@ def with_symbols(var: pd.DataFrame) -> pd.DataFrame:
         symbols = given.where(given.notna() & ~given.isin(["", "NA", "nan"]), names.to_numpy()).astype(str)
         if (symbols.to_numpy() != names.to_numpy()).any() and (column == "symbol" or not _are_ids(symbols)):
             # CELLxGENE puts the id after a symbol that two genes share.
-            return var.assign(symbol=[text.removesuffix(f"_{name}") for text, name in zip(symbols, names, strict=True)])
+            return var.assign(symbol=list(map(str.removesuffix, symbols.tolist(), ("_" + names).tolist())))
     for pattern in _JOINED:
         if _share(var.index, re.compile(pattern)) > 0.5:
             parts = names.str.extract(f"^{pattern}$")
@@ -67,12 +68,13 @@ def with_symbols(var: pd.DataFrame) -> pd.DataFrame:
     return var
 
 
-def _symbol_columns(var: pd.DataFrame) -> list[str]:
-    """List the columns that may hold symbols: by their header, or beside bare ids by the commonest symbols in them."""
-    columns = sorted(_columns(var, *_SYMBOL_HEADERS), key=lambda column: column != "symbol")
-    if _are_ids(var.index):
-        columns += [column for column in _columns(var, re.compile(".*")) if _are_symbols(var[column].to_numpy())]
-    return [column for column in columns if column == "symbol" or _share(var[column].to_numpy(), _PHRASE) < 0.5]
+def _symbol_columns(var: pd.DataFrame) -> Iterator[str]:
+    """Yield the columns that may hold symbols: by their header, or beside bare ids by the commonest symbols in them."""
+    headed = sorted(_columns(var, *_SYMBOL_HEADERS), key=lambda column: column != "symbol")
+    others = _columns(var, re.compile(".*")) if _are_ids(var.index) else []
+    for column in chain(headed, (column for column in others if _are_symbols(var[column].to_numpy()))):
+        if column == "symbol" or _share(var[column].to_numpy(), _PHRASE) < 0.5:
+            yield column
 
 
 def named(table: pd.DataFrame, *headers: re.Pattern[str]) -> pd.DataFrame:

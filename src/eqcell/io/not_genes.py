@@ -27,7 +27,8 @@ _KINDS = {
     ),
     "guides": (
         "crisprguidecapture|crisprdirectcapture|crispr|guides?|gdo|s?grna",
-        r"(.*[\W_])?s?gRNA([\W_\d].*)?|(?i:non[\W_]?targeting.*)|sg[A-Z][A-Z\d]+[\W_]\d+|.+_sg\d+",
+        r"(.*[\W_])?s?gRNA([\W_\d].*)?|(?i:non[\W_]?targeting.*)|sg[A-Z][A-Z\d]+[\W_]\d+|.+[\W_](sg|guide)\d+"
+        r"|(eGFP|[A-Z][\d-]*[A-Z][A-Z\d-]*)_?g[1-9]\d?",  # two capitals, unlike the mouse's Eif4g1
     ),
     "antigens": ("antigencapture", None),
     "peaks": ("peaks?|atac|chromatinaccessibility", r"chr\w+[:-]\d+-\d+"),
@@ -66,7 +67,8 @@ def only_genes(adata: ad.AnnData, name: str) -> ad.AnnData:
     parts = {part: dict(getattr(adata, part)) for part in ("obsm", "obsp", "uns")}
     layers = {key: layer[:, genes] for key, layer in adata.layers.items() if key is not None}
     varm = {key: values[genes] for key, values in adata.varm.items()}
-    return ad.AnnData(adata.X[:, genes], adata.obs, adata.var[genes].copy(), layers=layers, varm=varm, **parts)
+    var = adata.var[genes].copy()
+    return ad.AnnData(adata.X[:, genes], adata.obs, var, layers=layers, varm=varm, raw=adata.raw, **parts)
 
 
 def _kinds(var: pd.DataFrame) -> np.ndarray:
@@ -84,11 +86,12 @@ def _kinds(var: pd.DataFrame) -> np.ndarray:
         if any(kinds.values()):
             return types.map(kinds).to_numpy(object)
     names = zip(var.index.tolist(), map(str, var.get("symbol", var.index).tolist()), strict=True)
-    return np.array(["" if name.startswith(_GENE_IDS) else _by_name(name, symbol) for name, symbol in names], object)
+    return np.array(["" if own[0].startswith(_GENE_IDS) else kind_by_name(*own) for own in names], object)
 
 
-def _by_name(name: str, symbol: str) -> str:
-    found = _NAMES.fullmatch(name) or (_NAMES.fullmatch(symbol) if symbol != name else None)
+def kind_by_name(*names: str) -> str:
+    """Return the kind that any of a feature's names shows, or "" for a gene."""
+    found = next(filter(None, map(_NAMES.fullmatch, dict.fromkeys(names))), None)
     return str(found.lastgroup) if found else ""
 
 

@@ -7,6 +7,7 @@ from scipy import sparse
 
 _CHUNK = 1 << 20
 _JUDGED = 2000  # cells
+_MOST_MISSED = 20  # counts above 1 that chance can keep from a matrix
 # What leaves many counts whole, with its inverse
 _TRANSFORMS: dict[str, Any] = {
     "log2(count + 1)": (lambda x: np.log2(x + 1), lambda y: np.exp2(y) - 1),
@@ -58,6 +59,8 @@ def why_not_counts(matrix: Any) -> str | None:
         for scale in (10**4, 10**5, 10**6):
             if (abs(totals / scale - 1) < 0.01).all():
                 return f"values scaled to {scale:,} in each cell"
+    if (cells.data == 1).all() and _repeats_expected(cells) > _MOST_MISSED and matrix.max() == 1:
+        return "only 0 and 1, as if each gene were marked as seen or not"
     if (whole := cells.data == np.rint(cells.data)).all():
         return None
     small = cells.data[~whole & (cells.data < 5)]  # above that, any value is close to some count's
@@ -68,6 +71,15 @@ def why_not_counts(matrix: Any) -> str | None:
             return name
     shares = np.add.reduceat(whole, cells.indptr[:-1], dtype=np.int64) / np.diff(cells.indptr)
     return "fractions, as normalised data do" if np.median(shares) < 0.25 else None
+
+
+def _repeats_expected(cells: sparse.csr_matrix) -> float:
+    """Return how many pairs of a cell's molecules would be of one gene, if all cells drew from the same shares."""
+
+    def pairs(sizes: np.ndarray) -> float:
+        return float(sizes @ (sizes - 1.0)) / 2
+
+    return pairs(np.diff(cells.indptr)) * pairs(np.bincount(cells.indices)) / max(pairs(np.array([cells.nnz])), 1)
 
 
 def rounded(matrix: Any) -> sparse.csr_matrix | None:
