@@ -84,7 +84,7 @@ class Options:
     """The options of a step, checked as they are made. A subclass's docstring is the help of the step's command."""
 
     uses: ClassVar[tuple[str, ...]] = ()  # the earlier steps whose results the step may read
-    files: ClassVar[tuple[str, ...]] = ()  # all that it may write, as glob patterns
+    files: ClassVar[tuple[str, ...]] = ()  # all that it may write
 
     def __post_init__(self) -> None:
         faults = []

@@ -13,6 +13,7 @@ import eqcell
 from eqcell.analysis import single
 from eqcell.analysis.simulated import simulate_genes
 from eqcell.compute import using_threads
+from eqcell.errors import NotApplicable
 from eqcell.io.distances import read_distances
 from eqcell.io.results import Results
 from eqcell.simulate.design import Design
@@ -52,8 +53,8 @@ def test_command_takes_distances(cells, command, tmp_path):
 
 def test_the_stage_skips_a_single_cell(cells, command, tmp_path):
     cells[:1].copy().write_h5ad(tmp_path / "one.h5ad")
-    single.run("cluster", ad.read_h5ad(tmp_path / "one.h5ad"), Results(tmp_path, may_skip=True))
-    assert "two cells" in Results(tmp_path).records()["cluster"].skipped
+    with pytest.raises(NotApplicable, match="two cells"):
+        single.run("cluster", ad.read_h5ad(tmp_path / "one.h5ad"), Results(tmp_path))
 
 
 @pytest.mark.parametrize(

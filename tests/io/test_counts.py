@@ -163,6 +163,15 @@ def test_metadata_joins_by_name(tmp_path, content, spelling):
     assert sorted(obs) == ["age", "type"]
 
 
+def test_metadata_keeps_a_column_that_it_contradicts_or_leaves_incomplete(tmp_path):
+    obs = pd.DataFrame({"type": ["B", "T", "T"], "age": [1, 2, 3], "lab": ["x", None, None]}, CELLS)
+    ad.AnnData(COUNTS.to_numpy(), obs).write_h5ad(tmp_path / "m.h5ad")
+    table = text(tmp_path, f"cell,type,age,lab\n{CELLS[0]},NK,1,x\n{CELLS[1]},T,2,y\n")
+    found = read_counts(tmp_path / "m.h5ad", metadata=table).obs
+    assert sorted(found) == ["age", "age_input", "lab", "type", "type_input"]
+    assert (found["type_input"].tolist(), found["age_input"].tolist()) == (["B", "T", "T"], [1, 2, 3])
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

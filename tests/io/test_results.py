@@ -33,7 +33,8 @@ def test_a_stage_that_is_skipped_removes_its_own_outdated_files_only(tmp_path):
     with pytest.raises(NotApplicable):
         write(Results(tmp_path), then=NotApplicable("too few"))
     assert (tmp_path / "t.csv").exists()
-    write(Results(tmp_path, may_skip=True), then=NotApplicable("too few"))
+    with Results(tmp_path).stage("stage") as record:
+        record.skipped = "too few"
     assert set(listing(tmp_path)) == {"mine.csv", "info/stage.json"}
     assert Results(tmp_path).records()["stage"].skipped == "too few"
 

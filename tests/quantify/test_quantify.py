@@ -185,6 +185,6 @@ def test_a_plate_cell_is_no_sample(plate):
 
 def test_without_clusters_the_stage_is_skipped_and_the_command_refuses(droplets, command, tmp_path):
     droplets.write_h5ad(tmp_path / "tcc.h5ad")
-    single.run("quantify", droplets, Results(tmp_path, may_skip=True), earlier=tmp_path / "none")
-    assert "eqcell cluster" in Results(tmp_path).records()["quantify"].skipped
+    with pytest.raises(NotApplicable, match="eqcell cluster"):
+        single.run("quantify", droplets, Results(tmp_path), earlier=tmp_path / "none")
     assert "eqcell cluster" in command("quantify", tmp_path / "tcc.h5ad", "-o", tmp_path, fails=True)

@@ -10,7 +10,7 @@ import pytest
 import scanpy as sc
 from runs import assert_same_study
 
-from eqcell import InputError, analyze, gene_counts
+from eqcell import InputError, analyze, gene_counts, pl
 from eqcell.analysis.analyze import command
 from eqcell.analysis.intake import take_in
 from eqcell.analysis.options import chosen_among
@@ -56,6 +56,8 @@ def test_genes_that_one_sample_lacks_are_no_difference(four_samples):
 def test_the_file_holds_what_python_returns_and_scanpy_takes_it_as_it_is(analysed, tmp_path):
     study = sc.read_h5ad(analysed[1] / "study.h5ad")
     assert_same_study(study, analysed[0])
+    assert all(array.shape[1] for array in (*study.obsm.values(), *study.varm.values()))
+    pl.gene(study, study.var["rank"].idxmin())
     expected = sc.pp.log1p(
         sc.pp.normalize_total(ad.AnnData(study.layers["counts"].astype(float)), target_sum=1e4, copy=True), copy=True
     )

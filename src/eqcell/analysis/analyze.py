@@ -1,7 +1,6 @@
 """A study through all of its steps, in one process: the pipeline from `load` on."""
 
-from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -9,7 +8,7 @@ import anndata as ad
 
 from eqcell.analysis import report
 from eqcell.analysis.intake import take_in
-from eqcell.analysis.options import INTAKE, LATER, chosen_among
+from eqcell.analysis.options import FILES, INTAKE, LATER, chosen_among
 from eqcell.analysis.step import keys_of, run_step, write_step
 from eqcell.analysis.versions import versions
 from eqcell.errors import InputError
@@ -44,13 +43,14 @@ def analyze(
     if outdir is None:
         study = take_in(samples, chosen, None)
         for step in LATER:
-            study.add(step, _result_of(study, step, chosen))
+            study.add(step, run_step(study, step, chosen[step], may_skip=True))
         whole = study.for_scanpy()
     else:
         results = _folder(Path(outdir), samples, paths, chosen)
         whole = _written(samples, chosen, results)
         write_report(results, moved_columns(whole), chosen, _title(paths))
-    whole.X.indices, whole.X.indptr = whole.X.indices.copy(), whole.X.indptr.copy()  # else a change spoils the counts
+    # So far X shares these with the counts, which a change of X in place would spoil.
+    whole.X.indices, whole.X.indptr = whole.X.indices.copy(), whole.X.indptr.copy()
     return whole
 
 
@@ -63,12 +63,13 @@ def command(counts: Iterable[Path], outdir: Path, **options: Any) -> None:
 
 
 def complete(
-    study: Study, result_of: Callable[[Study, str], Result], chosen: dict[str, Any], results: Results, spills: bool
+    study: Study, done: dict[str, Result], chosen: dict[str, Any], results: Results, *, spills: bool = False
 ) -> ad.AnnData:
-    """Add each later step's result to a study that has been taken in, and write all of it."""
+    """Add the later steps to a study that has been taken in, running those that are not `done`, and write it all."""
     matrices = write_intake(study, results)
     for step in LATER:
-        study.add(step, result := result_of(study, step))
+        result = done.get(step) or run_step(study, step, chosen[step], may_skip=True)
+        study.add(step, result)
         if spills:
             study.spill(results.home)
         write_step(results, study, step, result, chosen[step].needs(), matrices)
@@ -96,13 +97,9 @@ def write_report(results: Results, moved: dict[str, str], chosen: dict[str, Any]
     report.run(results, **options | {"title": options["title"] or title or None})
 
 
-def _result_of(study: Study, step: str, chosen: dict[str, Any]) -> Result:
-    return run_step(study, step, chosen[step], may_skip=True)
-
-
 def _written(samples: list[Sample], chosen: dict[str, Any], results: Results, spills: bool = False) -> ad.AnnData:
     with results.all_at_once() as fresh:
-        return complete(take_in(samples, chosen, fresh), partial(_result_of, chosen=chosen), chosen, fresh, spills)
+        return complete(take_in(samples, chosen, fresh), {}, chosen, fresh, spills=spills)
 
 
 def _folder(outdir: Path, samples: list[Sample], paths: list[Path], chosen: dict[str, Any]) -> Results:
@@ -110,7 +107,7 @@ def _folder(outdir: Path, samples: list[Sample], paths: list[Path], chosen: dict
     matrices = [file for one in samples if isinstance(one.matrix, Path) for file in files_read(one.matrix)]
     results = Results(outdir, inputs=[*paths, *matrices, *(path for own in chosen.values() for path in own.paths())])
     results.check_not_input("study.h5ad")
-    results.check_free(["study.h5ad", "versions.yml", *(name for own in chosen.values() for name in own.files)])
+    results.check_free(FILES)
     return results
 
 

@@ -7,7 +7,7 @@ import anndata as ad
 
 from eqcell.analysis.analyze import write_intake
 from eqcell.analysis.intake import take_in
-from eqcell.analysis.options import COUNTING, chosen_among
+from eqcell.analysis.options import COUNTED_FILES, COUNTING, chosen_among
 from eqcell.errors import InputError
 from eqcell.io.results import Results
 from eqcell.reads.sheet import read_sheet
@@ -20,7 +20,7 @@ def run(sheet: Path, results: Results, *, shards: int | None = None, **options: 
     """Return the kept cells' TCCs."""
     chosen = chosen_among(options, COUNTING)
     results.inputs |= {path.resolve() for own in chosen.values() for path in [sheet, *own.paths()]}
-    results.check_free(["tcc.h5ad", "raw/tcc.h5ad", "raw/genes.h5ad", *chosen["quality"].files])
+    results.check_free(COUNTED_FILES)
     with results.all_at_once() as fresh:  # what the stages hand on goes with that folder
         plan = check.run(read_sheet(sheet), fresh, shards=shards or 1, **chosen["check"].values())
         made = {path.stem: path for path in fresh.folder.iterdir()}

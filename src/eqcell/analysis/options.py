@@ -16,6 +16,10 @@ INTAKE = {step: OPTIONS[step] for step in ("load", "quality")}  # the steps that
 LATER = [step for step in STEPS if step not in INTAKE]
 COUNTING: dict[str, type[Options]] = {"check": Chemistry, "index": Reference, "quality": OPTIONS["quality"]}
 
+# The names that an analysis, and counting, may write to
+FILES = ["study.h5ad", "versions.yml", *dict.fromkeys(name for kind in OPTIONS.values() for name in kind.files)]
+COUNTED_FILES = ["tcc.h5ad", "raw/tcc.h5ad", "raw/genes.h5ad", *OPTIONS["quality"].files]
+
 
 def declared_in(kinds: Iterable[type[Options]]) -> list[Option]:
     """Return each option of these classes once."""

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from eqcell.errors import InputError, some
+from eqcell.analysis.checks import check_columns
 from eqcell.io.results import Results
+from eqcell.options import Labels
 from eqcell.report.contents import MOST_GROUPS, Contents
 from eqcell.report.folder import Folder
 from eqcell.report.gene_info import describe, read_gene_info, species_gene_info
@@ -52,9 +53,9 @@ def _check_labels(folder: Folder, labels: str | None, alerts: list[str]) -> None
         alerts.append(
             f"The cells are not coloured by {labels!r}, as no matrix is among the results. Run `eqcell markers`."
         )
-    elif labels not in folder.obs:
-        raise InputError(f"--labels names the column {labels!r}, but the cells have {some(folder.obs, 20) or 'none'}.")
-    elif (size := folder.obs[labels].nunique()) > MOST_GROUPS:
+        return
+    check_columns(folder.obs, [Labels(labels=labels)])
+    if (size := folder.obs[labels].nunique()) > MOST_GROUPS:
         alerts.append(f"The cells are not coloured by {labels!r}, which has {size:,} values. Give a column of types.")
 
 

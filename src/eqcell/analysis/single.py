@@ -12,19 +12,13 @@ from eqcell.analysis.step import run_step, write_step
 from eqcell.errors import InputError
 from eqcell.io.counts import read_counts
 from eqcell.io.distances import ARRAY_SUFFIXES, read_distances
-from eqcell.io.earlier import earlier_cells, earlier_markers, embeddings
 from eqcell.io.records import Record, digest
 from eqcell.io.results import Results
-from eqcell.numerics.groups import as_groups
-from eqcell.steps import part_of
+from eqcell.steps import has_part, part_of
 from eqcell.steps.load.samples import files_read
-from eqcell.study import Result, Study, add
+from eqcell.study import Study, add
 from eqcell.study.keys import remove
 from eqcell.study.ledger import ledger_of, runs_in_use
-
-_NAMES = ["predicted_type", "ontology_id"]
-_OF_ANNOTATE = [*_NAMES, "type_confidence"]  # the columns of cells.csv that are not the cluster step's
-_TEXT = ("node", "parent", "cluster", "subcluster")
 
 log = logging.getLogger("eqcell")
 
@@ -50,7 +44,7 @@ def run(step: str, adata: ad.AnnData, results: Results, *, earlier: Path | None 
     matrices = [digest(study.adata)]
     for used in options.needs():
         matrices += _recall(study, used, Results(earlier or results.folder), matrices[0])
-    result = run_step(study, step, options, may_skip=results.may_skip, how=how)
+    result = run_step(study, step, options, how=how)
     if "genes.h5ad" in options.files:
         study.add(step, result)
     write_step(results, study, step, result, options.needs(), matrices)
@@ -88,15 +82,9 @@ def _call(step: str, given: dict[str, Any]) -> tuple[Any, Any]:
 
 def _recall(study: Study, step: str, folder: Results, matrix: str) -> list[str]:
     """Add an earlier step's result from its files, if there are any. Return the digests of its input."""
-    record, result = folder.records().get(step, Record({})), None
-    if step == "markers" and (genes := earlier_markers(folder.folder, study.genes)) is not None:
-        result = Result(
-            var={"rank": genes.var["rank"].to_numpy()}, obsm=dict(genes.obsm), layers={"on": genes.layers["on"]}
-        )
-    elif step in ("cluster", "annotate") and (cells := earlier_cells(folder.folder, study.obs.index)).columns.size:
-        result = _of_cells(step, cells, folder)
-    if result is None:
+    if not has_part(step, "recall") or (result := part_of(step, "recall").recall(study, folder)) is None:
         return []
+    record = folder.records().get(step, Record({}))
     if matrix not in record.matrices and any(own.split(":")[0] == matrix.split(":")[0] for own in record.matrices):
         raise InputError(
             f"The results of `eqcell {step}` in {folder.folder} are of other counts. Run it on this matrix first."
@@ -104,18 +92,3 @@ def _recall(study: Study, step: str, folder: Results, matrix: str) -> list[str]:
     result.parameters, result.figures = record.parameters, record.figures
     study.add(step, result)
     return record.matrices
-
-
-def _of_cells(step: str, cells: Any, folder: Results) -> Result | None:
-    if step == "annotate":
-        names = {name: as_groups(column) for name, column in cells.filter(_NAMES).items()}
-        return Result(obs=names) if names else None
-    cells = cells.drop(columns=_OF_ANNOTATE, errors="ignore")
-    columns = cells.filter(regex="^(?!cell$|umap_|diffusion_)")
-    tables = {name: folder.table(f"{name}.csv", _TEXT) for name in ("tree", "clusters", "subclusters")}
-    return Result(
-        obs={name: as_groups(column) if name in _TEXT else column.to_numpy() for name, column in columns.items()},
-        obsm=embeddings(cells),
-        tables={"cells": cells.reset_index(drop=True)}
-        | {name: table.fillna({"parent": ""}) for name, table in tables.items() if table is not None},
-    )

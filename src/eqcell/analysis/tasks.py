@@ -24,7 +24,7 @@ from eqcell.io.atomic import write_text
 from eqcell.io.exchange import built, hand_on, take_over
 from eqcell.io.folders import MARKET
 from eqcell.io.results import Results
-from eqcell.steps import part_of, scatters
+from eqcell.steps import has_part, part_of
 from eqcell.steps.load.samples import Sample, samples_in
 from eqcell.study import Result, Study
 from eqcell.study.keys import moved_columns
@@ -82,7 +82,7 @@ def check(path: Path, chosen: dict[str, Any]) -> None:
 
 def run(step: str, files: Sequence[Path], options: Any, folder: Path, shards: int | None = None) -> None:
     """Write a step's result. One that scatters may instead write `shared.h5ad` and `shard_N.h5ad`."""
-    how = partial(part_of(step, "scatter").scatter, shards=shards) if scatters(step) else None
+    how = partial(part_of(step, "scatter").scatter, shards=shards) if has_part(step, "scatter") else None
     found = run_step(_study(files), step, options, may_skip=True, how=how)
     if isinstance(found, Result):
         hand_on(folder / f"{step}.result.h5ad", found)
@@ -106,9 +106,9 @@ def gather(step: str, files: Sequence[Path], options: Any, folder: Path) -> None
 
 
 def assemble(files: Sequence[Path], chosen: dict[str, Any], folder: Path, title: str) -> None:
-    """Write all that `eqcell analyze` does, from the steps' results."""
-    results, found = Results(folder), _results(files)
-    moved = moved_columns(complete(_loaded(files), lambda study, step: found.pop(step), chosen, results, spills=False))
+    """Write all that `eqcell analyze` does, from the steps' results. Those with nothing to do have had no task."""
+    results = Results(folder)
+    moved = moved_columns(complete(_loaded(files), _results(files), chosen, results))
     write_report(results, moved, chosen, title)
 
 

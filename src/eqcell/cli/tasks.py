@@ -8,7 +8,7 @@ import click
 from eqcell.analysis.options import INTAKE, LATER, OPTIONS, chosen_among
 from eqcell.cli import common
 from eqcell.options import Shards
-from eqcell.steps import scatters
+from eqcell.steps import has_part
 
 _files = click.argument("files", type=common.FILE_OR_FOLDER, nargs=-1, required=True)
 _task = common.together(_files, common.outdir, common.threads)
@@ -85,7 +85,7 @@ def _add_tasks(step: str) -> None:
 
         tasks.run(step, files, kind(**options), outdir, shards)
 
-    if not scatters(step):
+    if not has_part(step, "scatter"):
         return
 
     @common.stage.command(f"{step}-shard")

@@ -9,7 +9,8 @@ from pathlib import Path
 import pandas as pd
 
 from eqcell.errors import InputError, some
-from eqcell.io.tables import plain_name, read_text, split_rows
+from eqcell.io.tables import plain_name, split_rows
+from eqcell.io.text import read_text
 
 COLUMNS = ["id", "gene_id", "symbol"]
 UNSPLICED = "-unspliced"  # ends the id of a gene's unspliced transcript, but for a number where it has several

@@ -11,15 +11,15 @@ import anndata as ad
 import pandas as pd
 
 from eqcell.errors import InputError, some
-from eqcell.io.folders import FROM_R, HDF5, MARKET, TABLE, passed_over, samples_in
+from eqcell.io.folders import FROM_R, HDF5, MARKET, TABLE, matrix_files, passed_over
 from eqcell.io.names import CELL_HEADER, named, with_symbols
 from eqcell.io.not_genes import only_genes
 from eqcell.io.notes import NOTES, note
 from eqcell.io.records import check_format
+from eqcell.io.tcc import SPLICING_LAYERS
 from eqcell.io.values import as_counts, rounded, why_not_counts
 
 _COUNT_LAYERS = ("counts", "raw_counts", "count", "raw", "umis", "umi", "umi_counts", "counts_rna", "rna_counts")
-_PARTS = ("spliced", "unspliced", "ambiguous")
 _KB_PARTS = {"mature": "spliced", "nascent": "unspliced"}
 
 # Writes the counts of a Seurat object, a SingleCellExperiment or a bare matrix, with its cells' columns.
@@ -72,7 +72,7 @@ def read_matrix(path: Path, cells_in: str | None) -> ad.AnnData:
     """Read a file, or a folder of one sample, and leave it to the caller to show the notes."""
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
-    found = samples_in(path) if path.is_dir() else {"": path}
+    found = matrix_files(path) if path.is_dir() else {"": path}
     if len(found) > 1:
         raise InputError(f"{path.name} holds several matrices: {some(found)}. Give one, or all to `eqcell analyze`.")
     [file] = found.values()
@@ -158,10 +158,10 @@ def _places(adata: ad.AnnData) -> Iterator[tuple[str, Any]]:
     yield from ((f"the layer {key!r}", layers[key]) for key in chosen)
     if adata.raw is not None:
         yield ".raw", adata.raw.X
-    others = [key for key in layers if key not in (*chosen, *_PARTS) and as_counts(layers[key]) is not None]
-    if len(others := [key for key in others if layers[key].max() > 1]) == 1:  # else it is a mask
+    whole = (key for key in layers if key not in (*chosen, *SPLICING_LAYERS) and as_counts(layers[key]) is not None)
+    if len(others := [key for key in whole if layers[key].max() > 1]) == 1:  # masks aside
         yield f"the layer {others[0]!r}", layers[others[0]]
-    if parts := [key for key in _PARTS if key in layers]:
+    if parts := [key for key in SPLICING_LAYERS if key in layers]:
         yield f"the sum of the layers {some(parts)}", sum(layers[key] for key in parts)
 
 

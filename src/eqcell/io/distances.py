@@ -12,8 +12,8 @@ import pandas as pd
 
 from eqcell.errors import InputError, some
 from eqcell.io.metadata import with_metadata
-from eqcell.io.tables import SEPARATORS, split_rows
-from eqcell.io.text import text_blocks
+from eqcell.io.table_head import lines_of
+from eqcell.io.tables import split_rows
 
 ARRAY_SUFFIXES = (".npy", ".npz")
 
@@ -62,9 +62,7 @@ def _from_arrays(path: Path) -> tuple[np.ndarray, pd.DataFrame | None]:
 
 
 def _from_text(path: Path) -> tuple[np.ndarray, pd.DataFrame | None]:
-    lines = [line for block in text_blocks(path) for line in block.splitlines() if line.strip(f' "{SEPARATORS}')] or [
-        ""
-    ]
+    lines = [line for block in lines_of(path) for line in block.values()] or [""]
     separator = next((mark for mark in "\t;,|" if mark in lines[-1]), " ")
     rows = (fields for line in lines for _, fields in split_rows(line.rstrip(separator + " "), separator))
     size = len(lines[-1].rstrip(separator + " ").split(separator))

@@ -65,7 +65,7 @@ def matrices_in(path: Path, notes: list[str] | None = None) -> dict[str, Path]:
     """
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
-    found = samples_in(path) if path.is_dir() else {"": path}
+    found = matrix_files(path) if path.is_dir() else {"": path}
     own = _name_of(path)
     if len(found) == 1:
         [(name, matrix)] = found.items()
@@ -75,7 +75,7 @@ def matrices_in(path: Path, notes: list[str] | None = None) -> dict[str, Path]:
     return {name or own: _as_given(matrix) for name, matrix in found.items()}
 
 
-def samples_in(folder: Path) -> dict[str, Path]:
+def matrix_files(folder: Path) -> dict[str, Path]:
     """Return each sample's matrix file. A sample that nothing below the folder names is called ""."""
     if not (found := _below(folder, _DEPTH)):
         raise InputError(
@@ -114,7 +114,7 @@ def passed_over(folder: Path, found: dict[str, Path]) -> list[str]:
 
 def _as_given(matrix: Path) -> Path:
     """A part of the counts stands for the whole only through its folder."""
-    return matrix.parent if PART.search(matrix.name) and len(samples_in(matrix.parent)) == 1 else matrix
+    return matrix.parent if PART.search(matrix.name) and len(matrix_files(matrix.parent)) == 1 else matrix
 
 
 def _below(folder: Path, depth: int) -> dict[str, Path]:

@@ -3,17 +3,12 @@
 import anndata as ad
 import numpy as np
 
-from eqcell.errors import InputError
 from eqcell.io.tcc import library_of
 from eqcell.numerics.lengths import FRAGMENT_LENGTH, assumed_fragments, effective_lengths
-
-FRAGMENT_LENGTHS = 20, 900
 
 
 def lengths_of(adata: ad.AnnData, fragment_length: float | None = None) -> tuple[np.ndarray, str]:
     """Return each transcript's effective length, and a sentence on where it comes from."""
-    if fragment_length is not None and not FRAGMENT_LENGTHS[0] <= fragment_length <= FRAGMENT_LENGTHS[1]:
-        raise InputError("--fragment-length must lie from {} to {} bases.".format(*FRAGMENT_LENGTHS))
     library, lengths = library_of(adata), adata.uns["transcripts"]["length"].to_numpy(np.int64)
     if library is None or library.umis or not library.full_length:
         return np.ones(len(lengths)), "No length correction: a molecule counts once, whatever its length."

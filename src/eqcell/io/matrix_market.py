@@ -14,7 +14,7 @@ from eqcell.io import kb
 from eqcell.io.damage import UNREADABLE
 from eqcell.io.folders import PART
 from eqcell.io.memory import check_memory
-from eqcell.io.name_lists import cells_of, genes_of, list_for, read_list
+from eqcell.io.name_lists import list_for, obs_of, read_list, var_of
 from eqcell.io.not_genes import KIND
 from eqcell.io.notes import note
 from eqcell.io.text import as_file, read_text, text_blocks
@@ -87,7 +87,7 @@ def _labelled(matrix: Path) -> ad.AnnData:
             f"{matrix.name} is {shape[0]} by {shape[1]}, but {paths[0].name} has {len(cells)} barcodes and "
             f"{paths[1].name} {len(genes)} genes. Check that the three files belong together."
         )
-    obs, var = cells_of(cells), genes_of(genes)
+    obs, var = obs_of(cells), var_of(genes)
     by_cell = shape[0] != len(genes) or (shape[0] == shape[1] and bool(_BY_CELL.search(matrix.name)))
     by_cell |= shape[0] == shape[1] and paths[0].name.endswith(".barcodes.txt")
     values = [(part if by_cell else part.T).tocsr() for part in _values(matrix, size)]
@@ -99,7 +99,7 @@ def _labelled(matrix: Path) -> ad.AnnData:
         var, n = pd.DataFrame(index=genes_once), len(genes_once)
         values = [values[0][:, start : start + n] for start in (0, n, 2 * n)]
     if (symbols := paths[1].absolute().parent.parent / "gene_id_to_name.tsv").exists():  # simpleaf's
-        known = genes_of(read_list(symbols, ()))["symbol"]
+        known = var_of(read_list(symbols, ()))["symbol"]
         var["symbol"] = known[~known.index.duplicated()].reindex(var.index).to_numpy()
     layers = dict(zip(LAYERS, values, strict=True)) if len(values) > 1 else {}
     adata = ad.AnnData(sum(values[1:], values[0]), obs, var, layers=layers)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from eqcell.errors import InputError, some
+from eqcell.io.aside import make_room
 from eqcell.io.tables import plain_name, read_table, typed
 
 _KEYS = ("sample", "barcode")
@@ -33,6 +34,7 @@ def with_metadata(obs: pd.DataFrame, path: Path) -> pd.DataFrame:
 
     Names match exactly, or else as R, Cell Ranger and spreadsheets respell them: `.` for `-`, with and without `-1`,
     or 1 for 01. With the columns `sample` and `barcode`, a table also names the cells of several samples.
+    A column of the cells that the table contradicts is moved aside, but for `sample`, which may be just a file's name.
     """
     table = read_table(path, "the cells' or samples' names and other columns")
     table = table.rename(columns=lambda name: plain if (plain := plain_name(name)) in _KEYS else name.replace("/", "_"))
@@ -50,7 +52,9 @@ def with_metadata(obs: pd.DataFrame, path: Path) -> pd.DataFrame:
     if len(lacking := known.difference(table.index)):
         said = f"{path.name} describes {len(table)} of the {len(known)} {best.kind}s, and not {some(lacking, 3)}."
         logging.getLogger("eqcell").warning("%s", said)
-    joined = typed(table).reindex(best.cells).set_axis(obs.index)
+    obs, joined = obs.copy(), typed(table).reindex(best.cells).set_axis(obs.index)
+    for name in joined.columns.intersection(obs.columns).drop("sample", errors="ignore"):
+        make_room(obs, name, joined[name].astype(str))
     return pd.concat([obs.drop(columns=joined.columns, errors="ignore"), joined], axis=1)
 
 

@@ -113,7 +113,7 @@ def _is_header(first: list[str], second: list[str]) -> bool:
     return len(first) < len(second) or (titled and not is_name(first[0]))
 
 
-def cells_of(table: pd.DataFrame) -> pd.DataFrame:
+def obs_of(table: pd.DataFrame) -> pd.DataFrame:
     """Index a list by its cells' names. Further columns are kept where a header names them."""
     headed = [name for name in table if isinstance(name, str)]
     candidates = [name for name in headed if not name or CELL_HEADER.fullmatch(plain_name(name))]
@@ -121,7 +121,7 @@ def cells_of(table: pd.DataFrame) -> pd.DataFrame:
     return typed(table[[name for name in headed if name and name != key]]).set_axis(table[key].to_numpy())
 
 
-def genes_of(table: pd.DataFrame) -> pd.DataFrame:
+def var_of(table: pd.DataFrame) -> pd.DataFrame:
     """Index a list by its first column. Without a header, the next two are the symbol and type, as in Cell Ranger's."""
     columns = [column.to_numpy() for _, column in table.items()]
     if isinstance(table.columns[0], str) and not all(_HEADER.fullmatch(plain_name(name)) for name in table):

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from eqcell import __version__
-from eqcell.errors import InputError, NotApplicable
+from eqcell.errors import InputError
 from eqcell.io.atomic import atomic, check_room, scratch_in, write_text
 from eqcell.io.h5ad import size_of, write_h5ad
 from eqcell.io.records import FORMAT, Record, as_json, belonging_together, digest, read_records
@@ -32,17 +32,17 @@ class Results:
     `inputs`. Counts from reads are never removed.
     """
 
-    def __init__(self, folder: Path, *, inputs: Iterable[Path] = (), may_skip: bool = False) -> None:
-        self.folder = self.home = folder  # the second is where its files end up
-        self.inputs, self.may_skip = {path.resolve() for path in inputs}, may_skip
+    def __init__(self, folder: Path, *, inputs: Iterable[Path] = ()) -> None:
+        self.folder = folder
+        self.home = folder  # where the files end up: `all_at_once` writes them elsewhere first
+        self.inputs = {path.resolve() for path in inputs}
         self._record, self._summary = Record({}), ""
         self._scratch: Path | None = None
 
     @contextmanager
-    def stage(self, name: str, only_with_files: bool = False, /, **parameters: Any) -> Iterator[Record]:
-        """Record a stage. If `may_skip`, one that is not applicable is recorded as skipped and raises nothing.
+    def stage(self, name: str, /, *, only_with_files: bool = False, **parameters: Any) -> Iterator[Record]:
+        """Record a stage. Its files appear together at its end, and those that only its earlier run wrote then go.
 
-        Its files appear together, at its end. Those that an earlier run of it wrote, and this one does not, then go.
         With `only_with_files`, a stage that writes nothing leaves the folder as it is.
         """
         record = Record(json.loads(as_json(parameters)))
@@ -50,10 +50,6 @@ class Results:
         with scratch_in(self.folder) as self._scratch:
             try:
                 yield record
-            except NotApplicable as reason:
-                if not self.may_skip:
-                    raise
-                record.skipped, record.files = str(reason), []
             finally:
                 scratch, self._scratch = self._scratch, None
             if record.files or not only_with_files:
@@ -72,7 +68,7 @@ class Results:
     def all_at_once(self) -> Iterator["Results"]:
         """Yield an empty folder of results, which replace those here only if all goes well."""
         with scratch_in(self.folder) as scratch:
-            fresh = Results(scratch, inputs=self.inputs, may_skip=self.may_skip)
+            fresh = Results(scratch, inputs=self.inputs)
             fresh.home = self.home
             yield fresh
             self._take(fresh.records(), scratch)
@@ -87,11 +83,11 @@ class Results:
                 f"{path} is an input, and a result of that name would replace it. Choose another --outdir."
             )
 
-    def check_free(self, patterns: Iterable[str]) -> None:
+    def check_free(self, names: Iterable[str]) -> None:
         """Refuse, before any work, a folder in which a file of the user's has the name of a result."""
         records = self.records()
-        for path in (path for pattern in patterns for path in self.folder.glob(pattern)):
-            self._check_own(str(path.relative_to(self.folder)), records)
+        for name in names:
+            self._check_own(name, records)
 
     @contextmanager
     def writing(self, name: str, size: int = 0) -> Iterator[Path]:
@@ -152,13 +148,9 @@ class Results:
         earlier, arriving = self.records(), {file for record in records.values() for file in record.files}
         for name in sorted(arriving | {f"info/{name}.json" for name in records}):
             self.check_not_input(name)
-            if (self.folder / name).exists():
-                self._check_own(name, earlier)
-        if (
-            "tcc.h5ad" in arriving
-            and "merge" in earlier.keys() - records
-            and not (self.folder / "raw/tcc.h5ad").exists()
-        ):
+            self._check_own(name, earlier)
+        counted_before = "merge" in earlier and "merge" not in records
+        if "tcc.h5ad" in arriving and counted_before and not (self.folder / "raw/tcc.h5ad").exists():
             raise InputError(f"{self.folder / 'tcc.h5ad'} holds the only counts of its reads. Choose another --outdir.")
 
         listed = {file for record in (earlier | records).values() for file in record.files}
@@ -179,8 +171,8 @@ class Results:
             write_text(self.folder / "info" / f"{name}.json", record.text())
 
     def _check_own(self, name: str, records: dict[str, Record]) -> None:
-        if not any(name == f"info/{stage}.json" or own.wrote(self.folder, name) for stage, own in records.items()):
-            path = self.folder / name
+        owners = (name == f"info/{stage}.json" or own.wrote(self.folder, name) for stage, own in records.items())
+        if (path := self.folder / name).exists() and not any(owners):
             whose = "an input" if path.resolve() in self.inputs else "not a file as eqcell wrote it"
             raise InputError(f"{path} is {whose}, and a result would replace it. Move it, or choose another --outdir.")
 

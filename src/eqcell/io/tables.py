@@ -83,7 +83,6 @@ def typed(table: pd.DataFrame) -> pd.DataFrame:
 
     A column with a value such as 007, or both 1.1 and 1.10, holds names, and stays text.
     """
-
     return pd.DataFrame({name: _typed(column) for name, column in table.items()}, index=table.index)
 
 

@@ -57,7 +57,7 @@ def fitted_histogram(adata: ad.AnnData, place: int, layer: str | None = None) ->
     """Return bin edges, and as (off, on) by bins the cells seen and those that each component expects."""
     counts, fit = gene_counts(adata, place, layer), adata.var.iloc[place]
     edges, on = _edges(counts), column(adata.layers["on"], place).astype(bool)
-    effects = adata.obsm["marker_design"] @ adata.varm["marker_effects"][place]
+    effects = adata.obsm["marker_design"] @ adata.varm["marker_effects"][place] if "marker_design" in adata.obsm else 0
     exposures = adata.obs["size_factor"].to_numpy() * np.exp(effects)
     expected = [
         share * np.diff([pdtr(edge - 1, rate * exposures).sum() for edge in edges])

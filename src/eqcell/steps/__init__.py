@@ -1,7 +1,8 @@
 """The steps of an analysis, a folder each.
 
 In a step's folder `options.py` has its `Options`, `run.py` has `run(study, options) -> Result`, and `report.py` has its
-part of the page. One that the pipeline scatters has `scatter.py`. The other files are its methods, on arrays.
+part of the page. One that the pipeline scatters has `scatter.py`, and one whose files later commands read back has
+`recall.py`. The other files are its methods, on arrays.
 """
 
 from importlib import import_module
@@ -17,6 +18,6 @@ def part_of(step: str, part: str) -> ModuleType:
     return import_module(f"{__name__}.{step}.{part}")
 
 
-def scatters(step: str) -> bool:
-    """Tell whether the pipeline shares a step's genes out among tasks."""
-    return (Path(__file__).parent / step / "scatter.py").exists()
+def has_part(step: str, part: str) -> bool:
+    """Tell whether a step has such a file, without importing it."""
+    return (Path(__file__).parent / step / f"{part}.py").exists()

@@ -7,6 +7,7 @@ from typing import Any
 import anndata as ad
 import pandas as pd
 
+from eqcell.io.aside import move_aside
 from eqcell.io.tcc import is_tcc
 from eqcell.study.ledger import Entry, Place, ledger_of, owned, runs_in_use, save
 from eqcell.study.result import SLOTS, Result
@@ -37,8 +38,10 @@ def add(adata: ad.AnnData, step: str, result: Result, key_added: str | None = No
             if not make_room:
                 key, taken = _prefixed(key, "eqcell"), key
                 log.warning("%s[%r] is yours, so eqcell's is %s[%r]. `key_added` chooses.", slot, taken, slot, key)
-            elif (aside := move_aside(holder, key)) and slot == "obs":
-                entry.moved[key] = aside
+            elif slot == "obs":
+                entry.moved[key] = move_aside(holder, key)
+            else:
+                move_aside(holder, key)
         if (slot, name) == ("uns", "neighbors"):
             value |= {f"{place.name}_key": place.key for place in entry.places if place.slot == "obsp"}
         holder[key] = value
@@ -73,15 +76,6 @@ def use_usual_keys(adata: ad.AnnData) -> None:
 def moved_columns(adata: ad.AnnData) -> dict[str, str]:
     """Return where each of the user's columns went that made room for one of eqcell's."""
     return {name: key for entry in ledger_of(adata).values() for name, key in entry.moved.items()}
-
-
-def move_aside(holder: Any, name: str) -> str:
-    """Give one of the user's keys a free name that ends in `_input`, and return that."""
-    key = name
-    while key in holder:
-        key += "_input"
-    holder[key] = holder.pop(name)
-    return key
 
 
 def _fields(adata: ad.AnnData, step: str, result: Result) -> Iterator[tuple[str, str, Any]]:

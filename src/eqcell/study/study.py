@@ -12,11 +12,12 @@ from scipy import sparse
 
 from eqcell.compute import blocks, in_parallel
 from eqcell.io.arrays import checked_counts, column_of, counts_of, matrix_of
+from eqcell.io.aside import move_aside
 from eqcell.io.features import spike_ins
 from eqcell.io.spill import spill
 from eqcell.io.tcc import gene_counts, is_tcc
 from eqcell.numerics.groups import as_groups
-from eqcell.study.keys import add, move_aside, results_in, use_usual_keys
+from eqcell.study.keys import add, results_in, use_usual_keys
 from eqcell.study.ledger import ledger_of
 from eqcell.study.result import SLOTS, Result
 
@@ -48,6 +49,8 @@ class Study:
         return cls(seen, results_in(seen))
 
     def add(self, step: str, result: Result) -> None:
+        for copy in ("counts", "gene_counts"):  # as large as the matrix, and the next step may need neither
+            vars(self).pop(copy, None)
         if result.skipped:
             return
         self.results[step] = result
@@ -95,25 +98,23 @@ class Study:
 
     def for_scanpy(self) -> ad.AnnData:
         """Return what `study.h5ad` holds: the genes, log-normalised in `X` and raw in the layer `counts`."""
-        self._forget_copies()
         adata = with_matrix(self.genes, _log_normalised(self.genes.X, ~spike_ins(self.genes.var)))
         if "counts" in adata.layers and not repeats_counts(self.genes):
             move_aside(adata.layers, "counts")
         adata.layers["counts"], adata.uns["log1p"] = self.genes.X, {}
-        for step in self.results.keys() & adata.uns.keys():  # other programs cannot read an AnnData inside one
+        # Other programs cannot read a dense array without columns, or an AnnData inside one.
+        for arrays in (adata.obsm, adata.varm):
+            for key in [key for key, array in arrays.items() if isinstance(array, np.ndarray) and not array.size]:
+                del arrays[key]
+        for step in self.results.keys() & adata.uns.keys():
             adata.uns[step] = {name: kept for name, kept in adata.uns[step].items() if not isinstance(kept, ad.AnnData)}
         return adata
 
     def spill(self, folder: Path) -> None:
         """Keep the large matrices on disk from now on. Only for a study that shares none with a user's object."""
-        self._forget_copies()
         for adata in (self.adata, self.genes):
             for matrix in (adata.X, *adata.layers.values()):
                 spill(matrix, folder)
-
-    def _forget_copies(self) -> None:
-        for cached in ("counts", "gene_counts"):
-            vars(self).pop(cached, None)
 
 
 def with_matrix(adata: ad.AnnData, matrix: Any) -> ad.AnnData:

@@ -1,18 +1,17 @@
 """Read one sample's matrix, and say what was made of all of them."""
 
-from dataclasses import replace
-
 import anndata as ad
 import pandas as pd
 
 from eqcell.errors import InputError
+from eqcell.io.aside import make_room
 from eqcell.io.counts import read_matrix
 from eqcell.io.metadata import with_metadata
 from eqcell.io.tables import typed
 from eqcell.steps.load.options import Options
 from eqcell.steps.load.samples import Sample
 from eqcell.study import Result, Study
-from eqcell.study.keys import move_aside, remove, results_in
+from eqcell.study.keys import remove, results_in
 from eqcell.study.ledger import ledger_of
 from eqcell.study.study import repeats_counts
 
@@ -40,21 +39,22 @@ def with_columns(obs: pd.DataFrame, samples: list[Sample], options: Options) -> 
     if not options.metadata:
         return obs
     joined = with_metadata(obs, options.metadata)
-    _make_room(joined, "sample", obs["sample"].astype(str))
+    make_room(joined, "sample", obs["sample"].astype(str))
     return joined.assign(sample=obs["sample"])
 
 
 def described(adata: ad.AnnData, samples: list[Sample], notes: list[str], options: Options) -> Result:
     """Return the step's result for the joined matrix."""
     notes = [*(note for sample in samples for note in sample.notes), *notes]
-    found = Result(figures={"cells": adata.n_obs, "features": adata.n_vars, "matrices": len(samples)}, alerts=notes)
+    figures = {"cells": adata.n_obs, "features": adata.n_vars, "matrices": len(samples)}
+    found = Result(figures=figures, alerts=notes, parameters=options.values())
     if len(samples) > 1:
         found.summary = f"Joined {len(samples):,} matrices."
         found.methods = [f"The count matrices of {len(samples):,} samples were analysed together."]
     if "in_all_samples" in adata.var and (lacking := int((~adata.var["in_all_samples"]).sum())):
         found.figures["not_in_all_samples"] = lacking
         found.methods.append(f"The {lacking:,} genes that some of the matrices do not list entered no analysis.")
-    return replace(found, parameters=options.values())
+    return found
 
 
 def _counts(sample: Sample, options: Options) -> ad.AnnData:
@@ -71,17 +71,11 @@ def _counts(sample: Sample, options: Options) -> ad.AnnData:
 def _as_one_of_several(obs: pd.DataFrame, sample: Sample) -> pd.DataFrame:
     """Name the cells SAMPLE_BARCODE, and clear the way for the sheet's columns."""
     for name, value in {"sample": sample.name, **sample.columns}.items():
-        _make_room(obs, name, value)
+        make_room(obs, name, value)
     prefix = f"{sample.name}_"
     barcodes = obs.index.str.removeprefix(prefix) if obs.index.str.startswith(prefix).all() else obs.index
     obs = obs.assign(barcode=obs.get("barcode", barcodes), sample=pd.Categorical([sample.name]).repeat(len(obs)))
     return obs.set_axis(prefix + barcodes)
-
-
-def _make_room(obs: pd.DataFrame, name: str, values: str | pd.Series) -> None:
-    """Move a column aside if it says something else than the values that will take its name."""
-    if name in obs and (obs[name].notna() & (obs[name].astype(str) != values)).any():
-        move_aside(obs, name)
 
 
 def _with_sheet(obs: pd.DataFrame, samples: list[Sample]) -> pd.DataFrame:

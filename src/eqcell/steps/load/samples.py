@@ -53,7 +53,7 @@ def samples_in(paths: Iterable[Path], exists: Callable[[Path], bool] = Path.exis
 
 def files_read(matrix: Path) -> list[Path]:
     """Return a matrix's path and, if that is a folder, the file in it that is read."""
-    return [matrix, *(folders.samples_in(matrix).values() if matrix.is_dir() else ())]
+    return [matrix, *(folders.matrix_files(matrix).values() if matrix.is_dir() else ())]
 
 
 def _check_distinct(samples: list[Sample], what: str, value_of: Callable[[Sample], object]) -> None:
