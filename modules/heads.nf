@@ -31,11 +31,14 @@ def listingOf(input) {
     return copy
 }
 
-// The head of a sheet or a matrix, or a folder's files with nothing in them: enough to tell the samples.
+// Enough to tell the samples: the head of a sheet or a matrix, or a folder's files, empty but for the heads of tables.
 def outlineOf(input) {
     def files = input.isDirectory() ? filesBelow(input, 8) : [input]
     def copy = folderFor(files).resolve("outline/${input.name}")
-    files.each { path -> path == input ? saveHead(path, 5000000L, copy) : saveHead(path, 0L, copy.resolve(input.relativize(path).toString())) }
+    files.each { path ->
+        def isRead = path == input || path.name =~ /(?i)\.(csv|tsv|txt|tab|dge|st|counts?)(\.\w+)?$/
+        saveHead(path, isRead ? 5000000L : 0L, path == input ? copy : copy.resolve(input.relativize(path).toString()))
+    }
     return copy
 }
 

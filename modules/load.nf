@@ -25,7 +25,7 @@ process LOAD_MATRICES {
     """
 
     stub:
-    stubbed(['loaded.h5ad'], null)
+    stubbed(['tcc.h5ad'], 'keep') + '; touch loaded.h5ad'
 }
 
 // Read one sample's matrix, and judge its cells.

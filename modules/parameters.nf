@@ -4,8 +4,12 @@ def parsed(json) {
     return new groovy.json.JsonSlurper().parseText(json.getText('UTF-8'))
 }
 
+def schemaFile() {
+    return parsed(projectDir.resolve('nextflow_schema.json'))
+}
+
 def groups() {
-    return parsed(projectDir.resolve('nextflow_schema.json'))['$defs'].values()
+    return schemaFile()['$defs'].values()
 }
 
 def schema() {

@@ -43,21 +43,36 @@ def wrote(record, outdir, name) {
     return record.sizes[name] == path.size() && (!record.checksums?.get(name) || record.checksums[name] == path.bytes.sha256())
 }
 
+// The records in the output folder, by their files' names.
+def recordsIn(outdir) {
+    def info = outdir.resolve('info')
+    def names = (info.exists() ? info.list().toList() : []).findAll { name -> name.endsWith('.json') }
+    return names.collectEntries { name -> [name, recordAt(info.resolve(name))] }.findAll { _name, record -> record }
+}
+
+// Stop if a file of one of these names is an input, or is there and not as eqcell wrote it.
+def checkFree(names, outdir, inputs) {
+    def earlier = recordsIn(outdir)
+    names.each { name ->
+        def path = outdir.resolve(name)
+        def isInput = path.normalize() in inputs
+        if (isInput || path.exists() && !earlier.any { own, record -> name == "info/${own}" || wrote(record, outdir, name) }) {
+            error("${path} is ${isInput ? 'an input' : 'not a file as eqcell wrote it'}, and a result would replace it. Move it or choose another --outdir, and run again with -resume.")
+        }
+    }
+}
+
 // Publish some records of one task with their files, and say their alerts. The rules are those of io/results.py: a file
 // is replaced or removed only if eqcell wrote it and it is no input, and counts from reads are never removed.
 def publish(records, outdir, inputs) {
-    def info = outdir.resolve('info')
-    def earlier = (info.exists() ? info.list().toList() : []).findAll { name -> name.endsWith('.json') }.collectEntries { name -> [name, recordAt(info.resolve(name))] }.findAll { _name, record -> record }
+    def earlier = recordsIn(outdir)
     def isInput = { name -> outdir.resolve(name).normalize() in inputs }
     def files = records.collectMany { record -> filesOf(record) }.unique()
     if (records*.name == ['keep.json'] && files.any(isInput)) {
         return records // a copy of the input, where that lies already
     }
     def names = files + records.collect { record -> "info/${record.name}".toString() }
-    def clash = names.find { name -> isInput.call(name) || outdir.resolve(name).exists() && !earlier.any { own, record -> name == "info/${own}" || wrote(record, outdir, name) } }
-    if (clash) {
-        error("${outdir.resolve(clash)} is ${isInput.call(clash) ? 'an input' : 'not a file as eqcell wrote it'}, and a result would replace it. Move it or choose another --outdir, and run again with -resume.")
-    }
+    checkFree(names, outdir, inputs)
     if ('tcc.h5ad' in files && earlier['merge.json'] && !outdir.resolve('raw/tcc.h5ad').exists()) {
         error("${outdir.resolve('tcc.h5ad')} holds the only counts of its reads. Choose another --outdir, and run again with -resume.")
     }

@@ -3,6 +3,7 @@
 import errno
 import inspect
 import json
+import re
 import subprocess
 import sys
 
@@ -53,6 +54,12 @@ def test_the_command_the_pipeline_and_the_tools_have_one_name_for_each_option():
             assert keywords[option.name].default == option.default
 
 
+@pytest.mark.parametrize("step", LATER)
+def test_the_pipeline_hands_each_step_the_results_that_it_uses(step):
+    call = re.search(rf"def {step} = (.*)taskOf", (ROOT / "main.nf").read_text())[1]
+    assert set(re.findall("[a-z]+", call)).intersection(LATER) == set(OPTIONS[step].uses).intersection(LATER)
+
+
 def test_help_lists_every_parameter_and_writes_no_results(tmp_path):
     said = pipeline(tmp_path, "--help")
     assert all(f"  --{spelt(name, '-')} " in said for name in SCHEMA)
@@ -69,7 +76,7 @@ def test_the_commands_help_imports_nothing_heavy():
 def test_a_stub_run_passes_through_every_step_and_replaces_no_result(tmp_path):
     (tmp_path / "results").mkdir()
     (tmp_path / "results/study.h5ad").write_text("mine")
-    pipeline(tmp_path, "-profile", "test", "-stub", env={"NXF_SYNTAX_PARSER": "v2"})
+    pipeline(tmp_path, "-profile", "test", "--condition", "arm", "-stub", env={"NXF_SYNTAX_PARSER": "v2"})
     tasks = " ".join(trace(tmp_path / "results")["name"])
     assert all(f":{step.upper()}" in tasks for step in LATER)
     assert (tmp_path / "results/stub/report.html").exists()

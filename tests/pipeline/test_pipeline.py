@@ -78,6 +78,7 @@ def test_a_gene_matrix_under_the_strict_parser_with_parameters_as_text(demo_run,
     assert_same_tables(tmp_path / "results", tmp_path / "alone", ("markers.csv", "cells.csv", "agreement.csv"))
     assert pd.read_csv(tmp_path / "results/cells.csv")["cluster"].nunique() == 3
     assert Results(tmp_path / "results").records()["isoforms"].skipped
+    assert not trace(tmp_path / "results")["name"].str.contains("ISOFORMS|COMPARE").any()
 
 
 @pytest.mark.parametrize(
@@ -92,11 +93,14 @@ def test_a_gene_matrix_under_the_strict_parser_with_parameters_as_text(demo_run,
         ("--counts logged.h5ad", ["logged.h5ad does not hold counts"]),
         ("-profile test --input lost.csv", ["lost.csv names", "lost.fq.gz, which does not exist"]),
         ("-profile test --input wrong.csv", ["wrong.csv needs a header with the columns sample and fastq_1"]),
+        ("-profile test --outdir mine", ["markers.csv is not a file as eqcell wrote it"]),
         ("-profile test --labels kind", ["--labels names the column 'kind', but samples.csv has"]),
     ],
 )
 def test_bad_input_ends_with_its_message(tmp_path, flags, messages):
     ad.AnnData(np.log1p(np.arange(12.0).reshape(3, 4))).write_h5ad(tmp_path / "logged.h5ad")
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/markers.csv").write_text("mine")
     (tmp_path / "lost.csv").write_text("sample,fastq_1\na,lost.fq.gz\n")
     (tmp_path / "wrong.csv").write_text("sample,reads\na,a.fq.gz\n")
     said = pipeline(tmp_path, *flags.split(), fails=True)

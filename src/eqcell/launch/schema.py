@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 from typing import Any
 
-from eqcell.analysis.options import COUNTING, OPTIONS, declared_in
+from eqcell.analysis.options import COUNTED_FILES, COUNTING, FILES, OPTIONS, declared_in
 from eqcell.options import Option, Shards
-from eqcell.steps import STEPS, scatters
+from eqcell.steps import STEPS, has_part
 
 _TYPES = {bool: "boolean", int: "integer", float: "number"}
 _INPUT = {"type": "string", "format": "path"}
@@ -62,7 +62,8 @@ def schema() -> str:
         fresh = [option for option in kind.declared() if option.name not in seen]
         groups[_TITLES.get(stage, stage.title())] = {_camel(option.name): _described(option) for option in fresh}
         seen |= {option.name for option in fresh}
-    shards = _described(Shards.declared()[0]) | {"stages": ["check", *filter(scatters, STEPS)]}
+    scattered = [step for step in STEPS if has_part(step, "scatter")]
+    shards = _described(Shards.declared()[0]) | {"stages": ["check", *scattered]}
     groups["Where it runs"] = {"shards": shards, **_EXECUTION}
     keys = {title: title.lower().replace(" ", "_") for title, own in groups.items() if own}
     whole = {
@@ -75,8 +76,10 @@ def schema() -> str:
             for title, key in keys.items()
         },
         "allOf": [{"$ref": f"#/$defs/{key}"} for key in keys.values()],
+        "results": "<results>",
     }
     specs = {name: spec for own in groups.values() for name, spec in own.items()}
+    specs["results"] = {"counting": COUNTED_FILES, "analysis": FILES}  # the names that must be free in --outdir
     return re.sub(r'"<(\w+)>"', lambda found: json.dumps(specs[found[1]]), json.dumps(whole, indent=2))
 
 
