@@ -1,7 +1,7 @@
 """Reads to `tcc.h5ad`, beside kb, and piscem with alevin-fry if on PATH: `python benchmarks/reads.py PART FOLDER`.
 
     prepare_real    writes 8 million reads from a real set, for the parts `real` and `serial`
-    prepare         simulates a human-sized reference and its reads, for `droplets`, `distinct` and `plate`
+    prepare         simulates a human-sized reference and its reads, for `droplets`, `distinct`, `plate` and `serial`
 
 The parts `merge` and `calling` need neither.
 """
@@ -12,27 +12,28 @@ import sys
 import time
 from dataclasses import replace
 from importlib.metadata import distribution
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import psutil
 from isal import igzip
 from measure import Cost, cost_of, real_data
+from scipy.io import mmread
 
 from eqcell.analysis import count
 from eqcell.analysis.simulate import write_reads
 from eqcell.analysis.simulated import simulate_experiment
-from eqcell.compute import using_threads
-from eqcell.io.classes import class_matrix
+from eqcell.io.classes import ClassRegister, class_matrix, read_classes
 from eqcell.io.counts import read_counts
 from eqcell.io.memory import machine_memory
 from eqcell.io.reference import write_transcripts
 from eqcell.io.results import Results
-from eqcell.reads import fastq, tagging
-from eqcell.reads.barcodes import installed_onlist
+from eqcell.io.tcc import class_transcripts
+from eqcell.reads import fastq
+from eqcell.reads.barcodes import encode, installed_onlist
 from eqcell.reads.grouping import Grouping
 from eqcell.reads.kallisto import command
 from eqcell.reads.plan import Plan, runs_of
@@ -40,6 +41,7 @@ from eqcell.reads.probe import Probe
 from eqcell.reads.protocols import PROTOCOLS
 from eqcell.reads.shard import CELL, records_of, write_shard
 from eqcell.reads.sheet import Sheet, read_sheet
+from eqcell.reads.source import unpacked
 from eqcell.reads.stages import index
 from eqcell.reads.tagging import Tagger
 from eqcell.simulate.design import Design
@@ -87,46 +89,58 @@ def counting(sheet, protocol, reference, scratch):
     return cost_of(BIN / "eqcell", "count", sheet, *flags, cwd=scratch)
 
 
-def alevin_fry(library, scratch):
-    """Time piscem and alevin-fry to gene counts. Their index is built, and the on-list unpacked, beforehand."""
-    threads, (first, second) = ("-t", psutil.cpu_count()), sorted((library / "reads").iterdir())
-    (scratch / "list").write_bytes(gzip.decompress(ONLIST.read_bytes()))
-    pd.read_csv(library / "t2g.tsv", sep="\t", header=None)[[0, 1]].to_csv(
-        scratch / "t2g", sep="\t", header=False, index=False
-    )
-    cost_of("piscem", "build", "-s", library / "cdna.fa.gz", "-k", 31, "-m", 19, *threads, "-o", "idx", cwd=scratch)
-    steps = [
-        ("piscem", "map-sc", "-i", "idx", "-g", "chromium_v3", "-1", first, "-2", second, *threads, "-o", "map"),
-        ("alevin-fry", "generate-permit-list", "-i", "map", "-d", "fw", "-u", "list", "-o", "fry"),
-        ("alevin-fry", "collate", "-i", "fry", "-r", "map", *threads),
-        ("alevin-fry", "quant", "-i", "fry", "-m", "t2g", "-r", "cr-like", *threads, "-o", "fry"),
+def kb(library, reference, scratch):
+    given = ("-i", reference / "index/kallisto.idx", "-g", library / "t2g.tsv", *sorted((library / "reads").iterdir()))
+    flags = ("-x", "10xv3", "--strand", "forward", "-t", psutil.cpu_count(), "--tcc", "--h5ad", "-o", "kb")
+    return cost_of(BIN / "kb", "count", *flags, *given, cwd=scratch)
+
+
+def differing(ours, folder):
+    """Count the entries in which raw TCCs differ from those that kb left in a folder."""
+    register = ClassRegister(len(ours.uns["transcripts"]))
+    theirs = mmread(folder / "cells_x_tcc.mtx"), (folder / "cells_x_tcc.barcodes.txt").read_text().split()
+    classes = class_transcripts(ours), read_classes(folder / "cells_x_tcc.ec.txt", len(ours.uns["transcripts"]))
+    entries = [
+        pd.Series(sign * counts.data, encode(barcodes)[counts.row] << 31 | register.add(own)[counts.col])
+        for sign, (counts, barcodes), own in zip(
+            (1, -1), [(ours.X.tocoo(), ours.obs["barcode"]), theirs], classes, strict=True
+        )
     ]
-    costs = [cost_of(*step, cwd=scratch) for step in steps]
+    return np.count_nonzero(pd.concat(entries).groupby(level=0).sum())
+
+
+def alevin_fry(library, reference, scratch):
+    """Time piscem, then alevin-fry to gene counts. The index is built once, and the on-list unpacked, beforehand."""
+    threads, (first, second) = ("-t", psutil.cpu_count()), sorted((library / "reads").iterdir())
+    if not (built := reference / "piscem").exists():
+        (scratch / "new").mkdir()
+        cost_of("piscem", "build", "-s", library / "cdna.fa.gz", *threads, "-o", "new/index", cwd=scratch)
+        shutil.move(scratch / "new", built)
+    (scratch / "list").write_bytes(gzip.decompress(ONLIST.read_bytes()))
+    genes = pd.read_csv(library / "t2g.tsv", sep="\t", header=None, usecols=[0, 1])
+    genes.to_csv(scratch / "t2g", sep="\t", header=False, index=False)
+    steps = [
+        ("piscem", "map-sc", "-i", built / "index", "-g", "chromium_v3", "-1", first, "-2", second, "-o", "map"),
+        ("alevin-fry", "generate-permit-list", "-i", "map", "-d", "fw", "-u", "list", "-o", "fry"),
+        ("alevin-fry", "collate", "-i", "fry", "-r", "map"),
+        ("alevin-fry", "quant", "-i", "fry", "-m", "t2g", "-r", "cr-like", "-o", "genes"),
+    ]
+    costs = [cost_of(*step, *threads, cwd=scratch) for step in steps]
+    print(f"piscem alone: {costs[0]}")
     return Cost(sum(cost.wall for cost in costs), max(cost.peak_gb for cost in costs))
 
 
 def beside_peers(library, reference):
     with TemporaryDirectory(dir=library) as name:
         scratch = Path(name)
-        ours = counting(library / "samples.csv", "10xv3", reference, scratch)
-        print(f"{Results(scratch / library.name).records()['merge'].figures['reads']:,} reads")
-        print(f"eqcell count: {ours}", flush=True)
-        flags = (
-            "-i",
-            reference / "index/kallisto.idx",
-            "-g",
-            library / "t2g.tsv",
-            "-x",
-            "10xv3",
-            "--strand",
-            "forward",
-        )
-        more = ("-t", psutil.cpu_count(), "--tcc", "--h5ad", "-o", "kb", *sorted((library / "reads").iterdir()))
-        peers = {"kb count --tcc --h5ad": cost_of(BIN / "kb", "count", *flags, *more, cwd=scratch)}
+        ours, results = counting(library / "samples.csv", "10xv3", reference, scratch), Results(scratch / library.name)
+        print(f"eqcell count, of {results.records()['merge'].figures['reads']:,} reads: {ours}", flush=True)
+        cost, raw = kb(library, reference, scratch), read_counts(results.folder / "raw/tcc.h5ad")
+        print(f"kb count --tcc --h5ad: {cost}, {cost.wall / ours.wall:.1f} times as long")
+        print(f"{differing(raw, scratch / 'kb/counts_unfiltered'):,} of {raw.X.nnz:,} entries differ", flush=True)
         if shutil.which("piscem") and shutil.which("alevin-fry"):
-            peers["piscem and alevin-fry"] = alevin_fry(library, scratch)
-    for label, cost in peers.items():
-        print(f"{label}: {cost}, {cost.wall / ours.wall:.1f} times as long")
+            cost = alevin_fry(library, reference, scratch)
+            print(f"piscem and alevin-fry: {cost}, {cost.wall / ours.wall:.1f} times as long")
 
 
 def droplets(folder):
@@ -145,32 +159,34 @@ def real(folder):
 
 
 def serial(folder):
-    """Time each thread of a job apart, on a tenth of the real reads. The slowest lone one bounds the whole."""
-    run = runs_of(read_sheet(folder / "tenth/samples.csv"))[0]
-    seconds = {}
+    """Time each thread of a job apart, on whichever sets are prepared. The slowest lone one bounds the whole."""
+    for library, reference in ((folder / "real", folder / "real"), (folder / "droplets", folder)):
+        if (reference / "index").exists():
+            nanoseconds = pd.Series(by_thread(runs_of(read_sheet(library / "samples.csv"))[0], reference)) * 1e9
+            for label, spent in nanoseconds.items():
+                print(f"{library.name}: {label}: {spent:.0f} ns a read, {spent / nanoseconds.sum():.0%}")
 
-    def timed(label, items):
+
+def by_thread(run, reference, count=200):
+    """Return the seconds that each part takes for a read, over a run's first `count` blocks."""
+
+    def timed(items):
         start, made = time.thread_time(), list(items)
-        seconds[label] = time.thread_time() - start
-        return made
+        return made, time.thread_time() - start
 
-    with TemporaryFile() as tags, using_threads(1):
-        onlist = installed_onlist(PROTOCOLS["10xv3"].onlist)
-        tagger = Tagger(
-            PROTOCOLS["10xv3"], Grouping(folder / "real/index/kallisto.idx", machine_memory()), onlist, tags
-        )
-        tagger._split(next(fastq.read_blocks(run.sources))).cdna[0].fasta()  # loads the kernels
-        for mate, source in enumerate(run.sources, 1):
-            chunks = timed(f"Unpacking file {mate}", fastq._chunks(source))
-            timed(f"Parsing file {mate}", map(len, fastq._blocks(iter(chunks), source)))
-        blocks = list(fastq.read_blocks(run.sources))
-        splits = iter(timed("Grouping, on all threads", map(tagger._split, blocks)))
-        with patch.object(tagger, "_split", lambda _: next(splits)), patch.object(tagging, "read_blocks") as reader:
-            reader.return_value = blocks
-            timed("Numbering", tagger.cdna([run]))
-    for label, spent in seconds.items():
-        print(f"{label}: {spent / tagger.seen * 1e9:.0f} ns a read, {spent / sum(seconds.values()):.0%}")
-    print(f"kallisto gets {tagger.sent:,} of {tagger.seen:,} reads")
+    seconds, onlist = {}, installed_onlist(PROTOCOLS["10xv3"].onlist)
+    blocks = list(islice(fastq.read_blocks(run.sources), count))
+    for mate, source in enumerate(run.sources, 1):
+        chunks, unpacking = timed(islice(unpacked(source, fastq.BLOCK), count))
+        sizes, parsing = timed(islice(map(len, fastq._blocks(iter(chunks), source)), len(chunks)))
+        seconds |= {f"unpacking file {mate}": unpacking / sum(sizes), f"parsing file {mate}": parsing / sum(sizes)}
+    with TemporaryFile() as tags:
+        grouping = Grouping(reference / "index/kallisto.idx", machine_memory())
+        tagger = Tagger(PROTOCOLS["10xv3"], grouping, onlist, tags)
+        tagger.split(run, blocks[0]).cdna[0].fasta()  # loads the kernels
+        splits, splitting = timed(tagger.split(run, block) for block in blocks)
+        numbering = timed(map(tagger.tag, splits))[1] + timed(fastq._check_names(b, run.sources, 0) for b in blocks)[1]
+    return seconds | {"grouping, on all threads": splitting / tagger.seen, "numbering": numbering / tagger.seen}
 
 
 def plate(folder):

@@ -14,7 +14,7 @@ from eqcell.compute import using_threads
 from eqcell.io.counts import read_counts
 from eqcell.io.results import Results
 from eqcell.io.tcc import gene_counts
-from eqcell.reads import merge
+from eqcell.reads import fastq, merge
 
 BARCODED = {
     "celseq": ["-x", "CELSEQ", "--fr-stranded"],
@@ -70,7 +70,9 @@ def test_plates_equal_plain_tools(lab, tmp_path, protocol, paired, arguments):
 def test_shards_threads_and_blocks_change_nothing(lab, tmp_path, monkeypatch):
     reads = lab.reads("dropseq", 3000)
     sheet = lab.sheet(tmp_path, [(sample, reads[i::4]) for i, sample in enumerate("abab")])
-    whole = lab.count(sheet, "dropseq")
+    monkeypatch.setattr(fastq, "BLOCK", 20_000)
+    with using_threads(8):  # which read three of the runs at once
+        whole = lab.count(sheet, "dropseq")
     monkeypatch.setattr(merge, "BLOCK_RECORDS", 200)
     with using_threads(1):
         split = lab.count(sheet, "dropseq", shards=4)

@@ -69,8 +69,7 @@ def read_onlist(source: Source, length: int, spare: int = 0) -> np.ndarray:
     A barcode may start with up to `spare` further bases, which are dropped.
     """
     check_packing(source.path)
-    with unpacked(source) as file:
-        text = file.read()
+    text = b"".join(unpacked(source, -1))
     lines, rest = divmod(len(text), length + 1)
     if not rest and text.translate(None, b"ACGT") == text[length :: length + 1] == b"\n" * lines:  # as large lists are
         starts = np.arange(lines) * (length + 1)

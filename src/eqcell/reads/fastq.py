@@ -16,6 +16,7 @@ from eqcell.reads.streams import ahead
 
 BLOCK = 1 << 21
 _NEWLINE, _RETURN, _SPACE = b"\n\r "
+_MARKS, _MATES = tuple(b"./_"), tuple(b"1234")
 
 # Two bits a base, as in a BUS file, where anything else counts as G.
 BASE_CODES = np.full(256, 2, np.uint8)
@@ -62,10 +63,13 @@ class Reads:
         return self.text[self.names[index] : self.starts[index]].tobytes().decode("latin-1").strip()
 
 
-def read_blocks(sources: Sequence[Source], *, in_threads: bool = False) -> Iterator[list[Reads]]:
-    """Yield the files of one run in step, a block of mates at a time. Threads unpack and parse ahead."""
-    stage: Callable[[Iterator], Iterator] = ahead if in_threads else iter
-    streams = [stage(_blocks(stage(_chunks(source)), source)) for source in sources]
+def read_blocks(sources: Sequence[Source], unpackers: int = 0) -> Iterator[list[Reads]]:
+    """Yield the files of one run in step, a block of mates at a time.
+
+    Given `unpackers`, each file is unpacked ahead by up to so many threads, and parsed by another.
+    """
+    stage: Callable[[Iterator], Iterator] = ahead if unpackers else iter
+    streams = [stage(_blocks(stage(unpacked(source, BLOCK, unpackers)), source)) for source in sources]
     waiting: list[Reads | None] = [None] * len(sources)
     done = 0
     while True:
@@ -85,12 +89,6 @@ def read_blocks(sources: Sequence[Source], *, in_threads: bool = False) -> Itera
         yield mates
         waiting = [reads[count:] for reads in blocks]
         done += count
-
-
-def _chunks(source: Source) -> Iterator[bytes]:
-    with unpacked(source) as file:
-        while data := file.read(BLOCK):
-            yield data
 
 
 def _blocks(chunks: Iterator[bytes], source: Source) -> Iterator[Reads]:
@@ -148,7 +146,7 @@ def _first_stranger(text: np.ndarray, names: np.ndarray, other_text: np.ndarray,
             at += 1
         if ours[at] <= _SPACE and theirs[at] <= _SPACE:
             continue
-        numbered = ours[at - 1] in (46, 47, 95) and 49 <= ours[at] <= 52 and 49 <= theirs[at] <= 52
+        numbered = ours[at - 1] in _MARKS and ours[at] in _MATES and theirs[at] in _MATES
         if not (numbered and ours[at + 1] <= _SPACE and theirs[at + 1] <= _SPACE):
             return read
     return -1

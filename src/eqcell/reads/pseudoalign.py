@@ -80,7 +80,7 @@ def pseudoalign(
             f"kallisto read {figures['n_processed']:,} of {expected:,} reads in the job that starts with "
             f"{runs[0].sources[0].name}. Check those files for lines of bases that hold other characters."
         )
-    cells = tagger.cells()
+    cells = tagger.cells.table()
     needed = tags.stat().st_size // TAG.itemsize * RECORD.itemsize + cells.nbytes + 4 * tagger.sent + bus.stat().st_size
     written = sum(map(len, kallisto.bus_records(bus)))
     if written != figures["n_pseudoaligned"] or shutil.disk_usage(scratch).free < needed:  # HDF5 would crash

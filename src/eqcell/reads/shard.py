@@ -26,7 +26,7 @@ def records_of(cell: Any, umi: Any, ec: np.ndarray, reads: Any) -> np.ndarray:
 def write_shard(
     path: Path, records: Iterable[np.ndarray], cells: np.ndarray, classes: sparse.csr_array, figures: dict[str, Any]
 ) -> None:
-    """Save a shard. `cells` holds each run's barcodes, -1 for those off an on-list, with all their reads."""
+    """Save a shard. `cells` holds each sample's barcodes, -1 for those off an on-list, with all their reads."""
     with h5py.File(path, "w") as file:
         saved = file.create_dataset("records", (0,), RECORD, maxshape=(None,), chunks=(1 << 14,))
         for chunk in records:

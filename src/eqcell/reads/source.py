@@ -1,16 +1,22 @@
 """Users' input files, which may be compressed, damaged, or staged under another name."""
 
 import os
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from isal import igzip
 from xopen import xopen
 
 from eqcell.errors import InputError
 from eqcell.io.damage import DAMAGED
+from eqcell.reads.streams import mapped
+
+_BGZF = re.compile(rb"\x1f\x8b\x08\x04.{6}\x06\x00BC\x02\x00(?P<size>..)", re.DOTALL)
 
 
 class Source(NamedTuple):
@@ -29,15 +35,32 @@ class Source(NamedTuple):
         return self.size > self.path.stat().st_size
 
 
-@contextmanager
-def unpacked(source: Source) -> Iterator[BinaryIO]:
-    """Open a file, compressed or not, and name it if it turns out to be damaged."""
+def unpacked(source: Source, size: int, threads: int = 1) -> Iterator[bytes]:
+    """Yield a file, compressed or not, in pieces of about `size` (-1: whole), and name it if it is damaged.
+
+    Only BGZF, the gzip that bcl2fastq and bgzip write, can be unpacked by several threads.
+    """
     try:
         # Without a name, xopen goes by the content: staging renames files, and browsers unpack them as they save.
-        with os.fdopen(os.open(source.path, os.O_RDONLY), "rb") as raw, xopen(raw, "rb", threads=0) as file:
-            yield _whole_records(file) if source.is_head else file
+        with os.fdopen(os.open(source.path, os.O_RDONLY), "rb") as raw:
+            if threads > 1 and not source.is_head:
+                yield from filter(None, mapped(igzip.decompress, _bgzf_members(raw, size // 4), threads))
+            with xopen(raw, "rb", threads=0) as file:
+                yield from iter(partial((_whole_records(file) if source.is_head else file).read, size), b"")
     except DAMAGED as error:
         raise InputError(f"{source.name} is cut short or damaged ({error}). Copy or download it again.") from None
+
+
+def _bgzf_members(raw: BinaryIO, size: int) -> Iterator[bytes]:
+    """Yield whole members, up to `size` bytes at a time. Stop before the last, so that the rest is still gzip."""
+    while True:
+        data, last, end = raw.read(size), 0, 0
+        while header := _BGZF.match(data, end):
+            last, end = end, end + int.from_bytes(header["size"], "little") + 1
+        raw.seek(last - len(data), os.SEEK_CUR)
+        if not last:
+            return
+        yield data[:last]
 
 
 def _whole_records(head: BinaryIO) -> BinaryIO:

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from itertools import repeat, takewhile
+from itertools import islice, repeat, takewhile
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -30,3 +30,16 @@ def ahead(items: Iterator[Item]) -> Iterator[Item]:
     """Yield the items, which a thread of their own makes."""
     made = mapped(partial(next, items), repeat(None), 1)
     return takewhile(lambda item: item is not None, made)
+
+
+def interleaved(streams: Iterable[Iterator[Item]], width: int) -> Iterator[Item]:
+    """Yield an item of each of `width` streams in turn. The next stream takes the place of one that ends."""
+    unopened = iter(streams)
+    turns = deque(islice(unopened, width))
+    while turns:
+        if (item := next(turns[0], None)) is None:
+            turns.popleft()
+            turns.extend(islice(unopened, 1))
+        else:
+            turns.rotate(-1)
+            yield item
