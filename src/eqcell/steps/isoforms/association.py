@@ -7,7 +7,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy.special.cython_special import fdtrc
 
 from eqcell.compute import kernel
 from eqcell.steps.isoforms.regression import FAST, fit, orthonormal, weigh, within_batches
@@ -78,7 +78,7 @@ def associate_cells(
         return None
     statistic = _unskewed(explained / variance, third / variance**1.5)
     allowed = tolerated * weight / variance  # Patnaik's approximation to the noncentral F
-    p_value = special.fdtrc((df + allowed) ** 2 / (df + 2 * allowed), df_left, statistic / (df + allowed))
+    p_value = fdtrc((df + allowed) ** 2 / (df + 2 * allowed), float(df_left), statistic / (df + allowed))
     return Association(p_value, statistic, *arrays)
 
 
@@ -104,7 +104,7 @@ def _test_samples(
     if ratio.df < 1 or ratio.df_left < 1:
         return None
     statistic = ratio.explained / max(ratio.variance, 1)
-    p_value = special.fdtrc(ratio.df, ratio.df_left, statistic / ratio.df)
+    p_value = fdtrc(float(ratio.df), float(ratio.df_left), statistic / ratio.df)
     return Association(p_value, statistic, adjusted, fitted, weights, ratio)
 
 

@@ -73,8 +73,9 @@ def _principal_axes(scores: Scores, used: np.ndarray, seed: int) -> list[tuple[n
     start = np.linalg.qr(np.random.default_rng(seed).standard_normal((cells, width), np.float32))[0]
     shared = scores.responses([start], np.atleast_2d(used.any(axis=0)))[0]
     bases, steps = [start] * FOLDS, [[shared * own[:, None] for own in used]]
-    for _ in range(ITERATIONS):
-        fresh = in_parallel(_new_directions, zip(bases, scores.sampled_places(steps[-1]), strict=True))
+    for step in range(ITERATIONS):
+        places = scores.sampled_places(steps[-1]) if step else scores.shared_places(shared, used)
+        fresh = in_parallel(_new_directions, zip(bases, places, strict=True))
         bases = list(map(np.hstack, zip(bases, fresh, strict=True)))
         steps.append(scores.responses(fresh, used))
 

@@ -78,10 +78,8 @@ def _stacks(genes: np.ndarray, classes: np.ndarray, transcripts: np.ndarray) -> 
     padded = 2 ** np.ceil(np.log2(sizes.clip(min=MOST_BETWEEN))).astype(int)
     stacks = []
     for n_classes, n_transcripts in np.unique(padded, axis=0):
-        alike, most = (
-            genes[(padded == (n_classes, n_transcripts)).all(axis=1)],
-            _STACK // (n_classes * n_transcripts) + 1,
-        )
+        alike = genes[(padded == (n_classes, n_transcripts)).all(axis=1)]
+        most = _STACK // (n_classes * n_transcripts) + 1
         stacks += [(alike[first : first + most], n_classes, n_transcripts) for first in range(0, len(alike), most)]
     return stacks
 

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from eqcell.compute import blocks, kernel
+from eqcell.compute import blocks, in_parallel, kernel
 
 _BLOCK = 100_000  # non-zeros
 
@@ -74,13 +74,15 @@ class Genes:
         The steps are fixed, so that a gene's result does not depend on the other genes.
         """
         own = self.transcripts
-        seen = np.flatnonzero(pools.any(axis=1))
-        members, lengths = own.members[seen], self.lengths[own.numbers]
-        holders = (members / lengths).T.tocsr()
-        molecules = np.ones((pools.shape[1], len(lengths)))
-        for pool, found in zip(pools[seen].T.copy(), molecules, strict=True):
-            for _ in range(steps):
-                found *= holders @ (pool / (members @ found + 1e-200))
+        indptr, members = own.members.indptr.astype(np.uint64), own.members.indices.astype(np.uint64)
+        lengths, molecules = self.lengths[own.numbers].astype(float), np.ones((pools.shape[1], len(own.numbers)))
+
+        def fit(run: range) -> None:
+            classes, transcripts = (starts[run.start : run.stop + 1] for starts in (self.starts, own.starts))
+            for pool, found in zip(pools.T, molecules, strict=True):
+                _em(classes, transcripts, indptr, members, lengths, pool, steps, found)
+
+        in_parallel(fit, self.runs())
         return molecules.T
 
 
@@ -90,20 +92,48 @@ def owners(starts: np.ndarray) -> np.ndarray:
 
 
 @kernel
+def _em(
+    classes: np.ndarray,
+    transcripts: np.ndarray,
+    indptr: np.ndarray,
+    members: np.ndarray,
+    lengths: np.ndarray,
+    counts: np.ndarray,
+    steps: int,
+    molecules: np.ndarray,
+) -> None:
+    """Update `molecules` in place, for the genes whose classes and transcripts start as given."""
+    offset = np.uint64(transcripts[0])
+    gains = np.zeros(transcripts[-1] - transcripts[0])
+    for gene in range(len(classes) - 1):
+        first, last = classes[gene], classes[gene + 1]
+        seen = (first + np.flatnonzero(counts[first:last])).astype(np.uint64)
+        for _ in range(steps):
+            for column in seen:
+                entries, total = range(indptr[column], indptr[column + np.uint64(1)]), 1e-200
+                for entry in entries:
+                    total += molecules[members[entry]]
+                for entry in entries:
+                    gains[members[entry] - offset] += counts[column] / total
+            for transcript in range(np.uint64(transcripts[gene]), np.uint64(transcripts[gene + 1])):
+                molecules[transcript] *= gains[transcript - offset] / lengths[transcript]
+                gains[transcript - offset] = 0
+
+
+@kernel
 def _scores(
     bounds: np.ndarray, indices: np.ndarray, data: np.ndarray, values: np.ndarray, chosen: np.ndarray, n_cells: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    entries, places = range(np.uint64(bounds[0]), np.uint64(bounds[-1])), np.zeros(n_cells, np.uint32)
-    for entry in entries:
-        places[np.uint64(indices[entry])] = 1
-    cells, n = np.empty(n_cells, np.int32), np.uint64(0)
+    places = np.zeros(n_cells, np.uint32)  # each cell's total at first, and then its place among those with reads
+    for entry in range(np.uint64(bounds[0]), np.uint64(bounds[-1])):
+        places[np.uint64(indices[entry])] += data[entry]
+    cells, totals, n = np.empty(n_cells, np.int32), np.empty(n_cells), np.uint64(0)
     for cell in range(n_cells):
-        seen = places[cell]
-        cells[n], places[cell] = cell, n
-        n += seen
-    totals, scores, mixing = np.zeros(n), np.zeros((len(chosen), np.int64(n))), np.zeros((len(chosen), np.int64(n)))
-    for entry in entries:
-        totals[places[np.uint64(indices[entry])]] += data[entry]
+        total = places[cell]
+        cells[n], totals[n], places[cell] = cell, total, n
+        n += np.uint64(total > 0)
+    totals = totals[: np.int64(n)]
+    scores, mixing = np.zeros((len(chosen), len(totals))), np.zeros((len(chosen), len(totals)))
     for contrast in range(len(chosen)):
         means, variances = scores[contrast], mixing[contrast]
         for column in range(len(values)):

@@ -10,7 +10,7 @@ from eqcell.io.lengths import lengths_of
 from eqcell.io.tcc import class_genes, class_transcripts, gene_table
 from eqcell.numerics.blas import serial_blas
 from eqcell.numerics.components import principal_components
-from eqcell.numerics.groups import merged_columns
+from eqcell.numerics.groups import membership
 from eqcell.numerics.order import fingerprints
 from eqcell.steps.isoforms.axes import FOLDS, Axes, above_noise, learn_axes
 from eqcell.steps.isoforms.comparison import Comparison
@@ -49,7 +49,8 @@ def prepare(study: Study, comparison: Comparison, seed: int) -> ad.AnnData:
     )
     if comparison.free:
         batches = codes["batch"].to_numpy() if comparison.batch else None
-        expression = principal_components(merged_columns(counts, gene, gene.max() + 1), batches, seed=seed)[order]
+        by_gene = counts @ membership(gene, gene.max() + 1, dtype=np.int32)  # unsorted, which the components allow
+        expression = principal_components(by_gene, batches, seed=seed)[order]
         prepared.obsm["expression"] = expression[:, : above_noise(expression.var(axis=0))]
     genes = genes_of(prepared)
     with serial_blas():

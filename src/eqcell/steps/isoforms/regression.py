@@ -11,6 +11,16 @@ USUAL_CORRELATION = 0.1  # where its estimate starts
 FAST = {"reassoc", "contract", "arcp"}  # sums may be vectorised
 
 
+@kernel
+def _batches_of(cells: np.ndarray, batch: np.ndarray) -> tuple[np.ndarray, int]:
+    """Return these cells' batches, and one more than the highest. Unsigned indices spare a check at each use."""
+    own, count = np.empty(len(cells), np.uint32), 1
+    for i in range(len(cells)):
+        own[i] = code = batch[np.uint32(cells[i])]
+        count = max(count, code + 1)
+    return own, count
+
+
 @kernel(fastmath=FAST)
 def weigh(
     scores: np.ndarray, totals: np.ndarray, cells: np.ndarray, batch: np.ndarray
@@ -20,19 +30,19 @@ def weigh(
     That is the Dirichlet-multinomial's overdispersion: a score has variance 1 / n + correlation (1 - 1 / n), and a
     cell's weight is its inverse.
     """
-    n, n_batches = len(cells), 1
-    for cell in cells:
-        n_batches = max(n_batches, batch[cell] + 1)
+    n, (own, n_batches) = len(cells), _batches_of(cells, batch)
     alone, weights, centred = np.empty(n), np.empty(n), np.empty(n)
     for i in range(n):
         alone[i] = 1 / totals[i]
         weights[i] = 1 / (alone[i] + USUAL_CORRELATION * (1 - alone[i]))
     sums = np.zeros((n_batches, 2))
     for i in range(n):
-        sums[batch[cells[i]], 0] += weights[i] * scores[i]
-        sums[batch[cells[i]], 1] += weights[i]
+        sums[own[i], 0] += weights[i] * scores[i]
+        sums[own[i], 1] += weights[i]
+    for code in range(n_batches):
+        sums[code, 0] /= sums[code, 1]
     for i in range(n):
-        centred[i] = scores[i] - sums[batch[cells[i]], 0] / sums[batch[cells[i]], 1]
+        centred[i] = scores[i] - sums[own[i], 0]
     for _ in range(2):
         excess, possible = 0.0, 1e-30
         for i in range(n):
@@ -53,27 +63,24 @@ def within_batches(
 
     Also return how many batches have cells.
     """
-    width, n_batches = columns.shape[1], 1
-    for cell in cells:
-        n_batches = max(n_batches, batch[cell] + 1)
+    width, (own, n_batches) = columns.shape[1], _batches_of(cells, batch)
     table, means, sizes = np.empty((len(cells), width + 1)), np.zeros((n_batches, width + 1)), np.zeros(n_batches)
     for i in range(len(cells)):
-        row, given, mean, weight = table[i], columns[cells[i]], means[batch[cells[i]]], weights[i]
+        cell, code, weight = np.uint32(cells[i]), own[i], weights[i]
         for j in range(width):
-            row[j] = given[j]
-            mean[j] += weight * given[j]
-        row[width] = scores[i]
-        mean[width] += weight * scores[i]
-        sizes[batch[cells[i]]] += weight
+            means[code, j] += weight * columns[cell, j]
+        means[code, width] += weight * scores[i]
+        sizes[code] += weight
     present = 0
     for code in range(n_batches):
         present += sizes[code] > 0
         for j in range(width + 1):
             means[code, j] /= sizes[code] + 1e-300
     for i in range(len(cells)):
-        row, mean, root = table[i], means[batch[cells[i]]], np.sqrt(weights[i])
-        for j in range(width + 1):
-            row[j] = (row[j] - mean[j]) * root
+        cell, code, root = np.uint32(cells[i]), own[i], np.sqrt(weights[i])
+        for j in range(width):
+            table[i, j] = (columns[cell, j] - means[code, j]) * root
+        table[i, width] = (scores[i] - means[code, width]) * root
     return table, present
 
 

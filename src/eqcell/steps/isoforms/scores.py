@@ -53,6 +53,11 @@ class Scores:
         """Return sampled cells x axes for each fold's scores x axes."""
         return _products(self.sample.T, loadings)
 
+    def shared_places(self, loadings: np.ndarray, used: np.ndarray) -> list[np.ndarray]:
+        """Return `sampled_places` for loadings that all folds share, each without the scores that it may not use."""
+        parts = in_parallel(lambda own: self.sample[~own].T @ loadings[~own], used)
+        return [np.sum(parts[:fold] + parts[fold + 1 :], axis=0) for fold in range(len(parts))]
+
     def places(self, loadings: np.ndarray) -> np.ndarray:
         """Put all cells on some axes by weighted least squares, so that their places do not grow with their depth."""
         slopes = np.ascontiguousarray(loadings / np.sqrt(self.weight)[:, None], np.float32)

@@ -29,7 +29,8 @@ def spliced_classes(
     layer = class_layers(classes, transcripts, gene)
     used = (layer == _SPLICED) | (layer == _AMBIGUOUS) & _steady(counts, gene, layer)[gene]
     order = canonical_order(classes)
-    _, first, same = np.unique(ClassRegister(len(transcripts)).add(spliced[order]), True, True)
+    numbers = ClassRegister(len(transcripts)).add(spliced[order])
+    _, first, same = np.unique(numbers, return_index=True, return_inverse=True)
     column = np.empty_like(order)
     column[order] = order[first[same]]
     return merged_columns(counts, np.where(used, column, -1), len(column)), spliced
