@@ -71,7 +71,8 @@ def read_onlist(source: Source, length: int, spare: int = 0) -> np.ndarray:
     check_packing(source.path)
     text = b"".join(unpacked(source, -1))
     lines, rest = divmod(len(text), length + 1)
-    if not rest and text.translate(None, b"ACGT") == text[length :: length + 1] == b"\n" * lines:  # as large lists are
+    # Large lists have a bare barcode on each line, and need no parsing.
+    if not rest and text.translate(None, b"ACGT") == text[length :: length + 1] == b"\n" * lines:
         starts = np.arange(lines) * (length + 1)
         codes = _packed(text, starts, starts + length)
     else:

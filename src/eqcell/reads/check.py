@@ -149,9 +149,11 @@ def _barcode_fault(reads: Glimpse, protocol: Protocol, onlist: np.ndarray | None
 
 def _advice(reads: Glimpse, refused: Protocol | None = None) -> str | None:
     """Name the setting that the reads suggest."""
-    orders = [("", reads), *([("swap the columns fastq_1 and fastq_2", reads.swapped())] * (len(reads.files) == 2))]
+    orders = {"": reads}
+    if len(reads.files) == 2:
+        orders["swap the columns fastq_1 and fastq_2"] = reads.swapped()
     for tell in (recognise, _guess):
-        for swap, ordered in orders:
+        for swap, ordered in orders.items():
             names = tell(ordered)
             if refused and refused.name in names:
                 if swap:

@@ -13,6 +13,7 @@ from eqcell.compute import kernel
 from eqcell.reads.kallisto import INDEX_FORMAT, KMER
 
 _GRAPH, _K, _UNITIGS = 8, 24, 32  # where the file gives the graph's size, k, and the number of unitigs longer than k
+_LETTERS = tuple(b"ACGT")
 
 
 class Graph(NamedTuple):
@@ -70,7 +71,7 @@ def _blocks(data: np.ndarray, node: int) -> tuple[np.ndarray, np.ndarray, int]:
     for _ in range(number(_UNITIGS)):
         length, first = number(unitig), 4 * (unitig + 8)
         for i in range(KMER):  # a node starts with its unitig's first k-mer, spelt out
-            if data[node + i] != (65, 67, 71, 84)[data[unitig + 8 + i // 4] >> i % 4 * 2 & 3]:
+            if data[node + i] != _LETTERS[data[unitig + 8 + i // 4] >> i % 4 * 2 & 3]:
                 raise ValueError
         at, covered = node + KMER + 8, 0
         count, at = (number(at + 1), at + 9) if data[at] == 2 else (1, at + 1)

@@ -22,10 +22,11 @@ from eqcell.reads.kallisto import KMER
 from eqcell.reads.kmers import SHARING, Kmers, block_at, find, index_kmers, kmer_at, mixed, ruled_out, twin_of
 
 NOWHERE = 0  # the key of the reads that cannot align
-_APART = 1
+_APART = 1  # stands for the key of a read that is grouped only with its copies
 _CODES = np.full(256, 4, np.uint8)
 _CODES[list(b"AaCcGgTt")] = [0, 0, 1, 1, 2, 2, 3, 3]
-_JOB_BYTES, _KALLISTO_BYTES = 1_300_000_000, 8  # what the rest of a job takes, and kallisto for each k-mer
+_JOB_BYTES = 1_300_000_000  # that the rest of a job takes
+_KALLISTO_BYTES = 8  # for each k-mer
 
 log = logging.getLogger("eqcell")
 

@@ -52,6 +52,7 @@ def index_kmers(graph: Graph, room: int) -> Kmers:
 
 @kernel(forceinline=True)
 def _down(x: int, bits: int) -> int:
+    """Shift right, filling with zeros."""
     return np.int64(np.uint64(x) >> np.uint64(bits))  # type: ignore[return-value]
 
 
@@ -156,7 +157,7 @@ def _fill(
     bloom: np.ndarray, minimizers: np.ndarray, words: np.ndarray, starts: np.ndarray, stops: np.ndarray, most: int
 ) -> np.ndarray:
     """List the unitigs' 22-mers and minimizers. Return the table of the k-mers, `most` at most, that found no room."""
-    left = [0 for _ in range(0)]
+    left = [0 for _ in range(0)]  # empty, and typed for numba
     for unitig in range(len(starts)):
         for place in range(starts[unitig] - SHARING + 1, stops[unitig]):
             word, bits = _bloom_bits(len(bloom), kmer_at(words, place))

@@ -50,7 +50,7 @@ def pseudoalign(
     with ExitStack() as stack:
         exits, entries = zip(*(os.pipe() for _ in protocol.cdna), strict=True)
         pipes = [stack.enter_context(os.fdopen(entry, "wb", buffering=0)) for entry in entries]
-        real = _write_batch(scratch, list(trials.values()), exits, threads)
+        piped_line = _write_batch(scratch, list(trials.values()), exits, threads)
         arguments = ("-i", index.absolute(), "-o", ".", "-t", threads, "-x", "BULK", "-B", "batch.txt", "--num")
         log = stack.enter_context((scratch / "log").open("w"))
         process = subprocess.Popen(
@@ -61,7 +61,8 @@ def pseudoalign(
         for end in exits:
             os.close(end)
         tagger = Tagger(protocol, Grouping(index, memory), onlist, stack.enter_context(tags.open("wb")))
-        blank = np.full(2 * PIPE_BYTES, ord("\n"), np.uint8)  # more than a pipe holds: taken only after the probe
+        # These blank lines are more than a pipe holds. So once they are taken, kallisto is past the probe.
+        blank = np.full(2 * PIPE_BYTES, ord("\n"), np.uint8)
         with suppress(BrokenPipeError):  # kallisto died, and its log says why
             progress = send(chain([[blank] * len(pipes)], tagger.cdna(runs)), pipes)
             if any(sent >= len(blank) for sent in progress):
@@ -95,7 +96,8 @@ def pseudoalign(
         "alerts": probe.judge(_probe_hits(bus, list(trials)), protocol),
         "fragment_lengths": [int(count) for count in lengths],
     }
-    records = _records(tags, _group_classes(bus, real, tagger.sent, scratch / "classes"), has_umis=bool(protocol.umi))
+    classes = _group_classes(bus, piped_line, tagger.sent, scratch / "classes")
+    records = _records(tags, classes, has_umis=bool(protocol.umi))
     write_shard(out, records, cells, read_classes(scratch / "matrix.ec", len(transcripts)), summary)
 
 

@@ -92,9 +92,9 @@ def _located(file: str, base: str) -> str:
     if "://" in file:
         return file
     file = str(Path(file).expanduser()) if file.startswith("~/") else file
-    scheme, mark, folder = base.rpartition("://")
+    if file.startswith("/"):
+        return file
+    scheme, is_url, folder = base.rpartition("://")
     joined = posixpath.join(folder, file)
     # Locally ".." is left to the file system, where it may pass through a link.
-    return (
-        file if file.startswith("/") else f"{scheme}{mark}{posixpath.normpath(joined)}" if mark else str(Path(joined))
-    )
+    return f"{scheme}://{posixpath.normpath(joined)}" if is_url else str(Path(joined))

@@ -21,7 +21,8 @@ from eqcell.reads.streams import interleaved, mapped
 TAG = np.dtype([("cell", "<i4"), ("umi", "<u4"), ("group", "<u4")])
 MAX_GROUPS = 4_000_000_000  # kallisto numbers reads with 32 bits
 REMEMBERED = 16_000_000  # groups; then all are forgotten, and kallisto gets each again
-CORES_PER_UNPACKER, MOST_UNPACKERS = 3, 8
+CORES_PER_UNPACKER = 3  # that one thread, unpacking cDNA, can feed
+MOST_UNPACKERS = 8
 
 
 def usable(mates: list[Reads], protocol: Protocol) -> np.ndarray:

@@ -39,7 +39,8 @@ def map_classes(transcriptome: Transcriptome, read_length: int) -> ClassMap:
     windows = np.unique(hashes, return_inverse=True)[1]
     holders = sparse.csr_array((np.ones(len(places), bool), (windows, owners)))
     keys = np.random.default_rng(0).integers(2**63, size=len(offsets), dtype=np.uint64)
-    _, examples, class_of = np.unique(np.add.reduceat(keys[holders.indices], holders.indptr[:-1]), True, True)
+    fingerprints = np.add.reduceat(keys[holders.indices], holders.indptr[:-1])
+    _, examples, class_of = np.unique(fingerprints, return_index=True, return_inverse=True)
     classes = holders[examples]
     classes.resize(len(examples), len(offsets) - 1)
 

@@ -58,7 +58,8 @@ def draw_barcodes(count: int, seed: int, onlist: np.ndarray | None = None) -> np
     """Return distinct barcodes as rows of bases: random ones, or some of `onlist`, which has two bits for a base."""
     if onlist is not None and len(onlist) < count:
         raise InputError(f"--barcodes lists {len(onlist):,} barcodes, too few for {count:,} droplets. Ask for fewer.")
-    codes = np.random.default_rng([seed, 8]).choice(4**BARCODE_LENGTH if onlist is None else onlist, count, False)
+    possible = 4**BARCODE_LENGTH if onlist is None else onlist
+    codes = np.random.default_rng([seed, 8]).choice(possible, count, replace=False)
     return ((codes.astype(np.int64)[:, None] >> 2 * np.arange(BARCODE_LENGTH)[::-1]) & 3).astype(np.uint8)
 
 

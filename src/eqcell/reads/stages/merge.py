@@ -17,6 +17,7 @@ from eqcell.reads.barcodes import decode
 from eqcell.reads.merge import Merged, lists_wells, merge
 from eqcell.reads.methods import describe_merge
 from eqcell.reads.plan import Plan
+from eqcell.reads.protocols import Protocol
 from eqcell.reads.shard import Shard
 
 LOW_RATE = 0.3
@@ -112,16 +113,18 @@ def _alerts(plan: Plan, merged: Merged, figures: dict[str, Any], *, introns: boo
         if rate < LOW_RATE
     ]
     if (share := figures["unusable"] / figures["reads"]) > MANY_UNUSABLE:
-        alerts.append(
-            f"{share:.0%} of the reads lack Smart-seq3's tag and UMI. To count all reads, give --protocol smartseq2."
-            if plan.protocol.tag
-            else f"{share:.0%} of the reads lack inDrop's linker, or end before their UMI does."
-            if plan.protocol.linker
-            else f"{share:.0%} of the reads are too short for their barcode and UMI. Give the files before trimming."
-        )
+        alerts.append(f"{share:.0%} of the reads {_why_unusable(plan.protocol)}")
     if plan.sheet.bam and merged.classes.nnz == merged.classes.shape[0]:
         alerts.append(
             "No read in the BAM files aligns to two transcripts, so each class is one transcript, perhaps picked at "
             "random. Have the aligner report all alignments, as bowtie2 -k 200 does."
         )
     return alerts
+
+
+def _why_unusable(protocol: Protocol) -> str:
+    if protocol.tag:
+        return "lack Smart-seq3's tag and UMI. To count all reads, give --protocol smartseq2."
+    if protocol.linker:
+        return "lack inDrop's linker, or end before their UMI does."
+    return "are too short for their barcode and UMI. Give the files before trimming."
