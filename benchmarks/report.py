@@ -2,7 +2,7 @@
 
     python benchmarks/report.py FOLDER [CELLS]
 
-It analyses Kang's donors into FOLDER, repeats their cells to a million (7 GB), and measures both pages. Folders that
+It analyses Kang's donors into FOLDER, repeats their cells to a million (9 GB of disk), and measures both pages. Folders that
 are there already are used again. It needs playwright, and chromium on PATH.
 """
 
@@ -51,7 +51,7 @@ TIMED = """async (turn) => {
 
 def repeat(small: Path, large: Path, size: int) -> None:
     """Copy a results folder with its cells repeated, each copy a little aside on the map."""
-    shutil.copytree(small, large, ignore=shutil.ignore_patterns("study.h5ad"))
+    shutil.copytree(small, large, ignore=shutil.ignore_patterns("study.h5ad"), dirs_exist_ok=True)
     genes, random = ad.read_h5ad(small / "genes.h5ad"), np.random.default_rng(0)
     copies = -(-size // genes.n_obs)
     rows = np.tile(np.arange(genes.n_obs), copies)
@@ -132,7 +132,8 @@ def main(folder: Path, size: int = CELLS) -> None:
         design = ["--condition", "condition", "--control", "CTRL", "--covariates", "donor", "--labels", "cell_type"]
         cost_of(*EQCELL, "analyze", real_data() / "studies/kang_pbmc_donors.h5ad", *design, "-o", small)
     if not large.exists():
-        repeat(small, large, size)
+        repeat(small, partial := large.with_suffix(".partial"), size)
+        partial.rename(large)
     measure(small)
     measure(large)
 

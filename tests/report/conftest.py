@@ -1,5 +1,6 @@
 import shutil
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from types import SimpleNamespace
 
 import anndata as ad
@@ -116,23 +117,42 @@ def browser():
         yield playwright.chromium.launch(executable_path=path, args=QUIET)
 
 
-@pytest.fixture
-def opened(browser):
-    """Open a folder's report offline. The test fails if the page logs anything, or asks for anything."""
-    faults, contexts = [], []
+@pytest.fixture(scope="session")
+def tab(browser):
+    """Return the one offline tab of a kind of device. A new one for each test would cost more than the test."""
 
-    def open_(folder, width=1280, height=900, **options):
-        contexts.append(browser.new_context(offline=True, viewport={"width": width, "height": height}, **options))
-        page, address = contexts[-1].new_page(), (folder / "report.html").as_uri()
+    @cache
+    def of_device(**options):
+        page = browser.new_page(offline=True, **options)
         page.set_default_timeout(120_000)
-        page.on("console", lambda message: faults.append(message.text))
-        page.on("pageerror", lambda error: faults.append(error.stack or error.message))
-        page.on("request", lambda request: request.url == address or faults.append(request.url))
-        page.goto(address)
-        page.locator("#waiting").wait_for(state="detached")
         return page
 
-    yield open_
-    for context in contexts:
-        context.close()
+    return of_device
+
+
+@pytest.fixture
+def opened(tab):
+    """Open a folder's report. The test fails if the page logs anything, or asks for anything."""
+    faults = []
+    with ExitStack() as listening:
+
+        def open_(folder, width=1280, height=900, **options):
+            listening.close()
+            page, address = tab(**options), (folder / "report.html").as_uri()
+            listeners = {
+                "console": lambda message: faults.append(message.text),
+                "pageerror": lambda error: faults.append(error.stack or error.message),
+                "request": lambda request: request.url == address or faults.append(request.url),
+            }
+            for event, listener in listeners.items():
+                page.on(event, listener)
+                listening.callback(page.remove_listener, event, listener)
+            listening.callback(page.goto, "about:blank")  # or a reload would restore the scrolling and the forms
+            page.emulate_media(media="null")
+            page.set_viewport_size({"width": width, "height": height})
+            page.goto(address)
+            page.locator("#waiting").wait_for(state="detached")
+            return page
+
+        yield open_
     assert not faults

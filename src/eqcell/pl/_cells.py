@@ -23,6 +23,7 @@ from eqcell.steps.cluster.report_tree import UNPLACED
 
 MOST_PARTS = 64
 SHADOW = "#f0f2f5"
+EMBEDDINGS = {"umap": "UMAP", "diffmap": "Diffusion component"}
 NAMED_ON_THE_MAP = ("cluster", "subcluster")  # a batch's name would pass for that of the cells under it
 
 
@@ -58,7 +59,8 @@ def cells(
             ax.text(x, y, literal(group), ha="center", va="center", weight="bold", path_effects=halo, zorder=4)
     if trajectory:
         _trajectory(ax, adata, points)
-    ax.set_title(literal(color))
+    embedding = EMBEDDINGS.get(basis, literal(basis))
+    ax.set(title=literal(color), xlabel=f"{embedding} 1", ylabel=f"{embedding} 2")
     return ax
 
 
@@ -72,7 +74,9 @@ def split(
         raise InputError(f"{by!r} has {number:,} values. Give a column with 1 to {MOST_PARTS}, such as the condition.")
     points, painting, across = points_of(adata, basis), _painting(adata, color, layer), math.isqrt(number - 1) + 1
     down = math.ceil(number / across)
-    figure = plt.figure(figsize=(3 * across + 1.5, 3 * down + 0.3), layout="constrained")
+    width, height = np.nanmax(points, axis=0) - np.nanmin(points, axis=0) + 1e-9
+    row = 0.4 + 3 * np.clip(height / width, 0.6, 1)  # inches
+    figure = plt.figure(figsize=(3 * across + 1.5, row * down + 0.3), layout="constrained")
     for place, name in enumerate(parts.categories):
         ax = figure.add_subplot(down, across, place + 1, title=literal(name))
         scatter(ax, points, Painting(to_rgba_array([SHADOW] * len(points))))

@@ -44,6 +44,7 @@ def volcano(results: str | Path, group: str, *, condition: str | None = None, ax
             named.append(gene)
             look: dict[str, Any] = {"textcoords": "offset points", "ha": "center", "size": "x-small"}
             ax.annotate(literal(genes["symbol"][gene]), (x[gene], y[gene]), (0, 3), **look)
+    ax.margins(y=0.08)  # room for the highest name
     ax.set(xlabel="log₂ fold change", ylabel="\N{MINUS SIGN}log₁₀ FDR")
     ax.set_title(literal(row.title) + f": {literal(row.condition)} against {literal(row.control)}")
     legend(ax, ["Up", "Down", "Not called"], [colours.UP, colours.DOWN, colours.OFF])

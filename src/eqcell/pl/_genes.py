@@ -46,9 +46,10 @@ def gene(adata: ad.AnnData, name: str, *, basis: str = "umap", layer: str | None
         figure, (ax,) = _beside_map(adata, basis, 1, by_expression(counts, adata.obs.get("size_factor")))
         ax.bar(bins, np.histogram(counts, edges)[0], 0.95, color=colours.OFF)
         title += f": rank {fit['rank']}, {_fdr(fit['fdr'])}" if searched and fit["tested"] else ""
-    step = 1 + len(bins) // 10
+    step = 1 + len(bins) // 7
     ax.set_xticks(bins[::step] - (0.5 if edges[-1] > len(edges) else 0), edges[:-1:step])
     ax.set(xlabel="Counts in a cell", ylabel="Cells")
+    ax.locator_params("y", integer=True)
     figure.suptitle(title)
     return figure
 

@@ -54,7 +54,6 @@ def scatter(ax: Axes, points: np.ndarray, painting: Painting, shown: np.ndarray 
     order = np.random.default_rng(0).permutation(len(points))
     order = order if shown is None else order[shown[order]]
     order = order if painting.front is None else order[np.argsort(painting.front[order], kind="stable")]
-    ax.set_aspect("equal")
-    ax.set_axis_off()
+    ax.set(aspect="equal", xticks=[], yticks=[], frame_on=False)
     size, (x, y) = np.clip(20_000 / len(points), 0.3, 25), points[order].T
     return ax.scatter(x, y, size, painting.values[order], linewidths=0, rasterized=len(points) > 2000, **painting.style)

@@ -1,6 +1,7 @@
 """One function for each kind of the report's panels, as `report/assets/charts.js` has for the page."""
 
 from collections.abc import Callable
+from itertools import cycle
 from textwrap import fill
 from typing import Any
 
@@ -12,6 +13,8 @@ from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter, PercentFo
 from eqcell.pl._common import RAMP, legend, literal, log_colorbar
 from eqcell.report import colours
 from eqcell.report.panels import Panel
+
+DASHES = ["-", "--", ":"]  # so that a curve shows through one that covers it
 
 
 def draw(panel: Panel, ax: Axes) -> Axes:
@@ -39,11 +42,12 @@ def _axis(ax: Axes, name: str, spec: dict[str, Any]) -> None:
 
 
 def _lines(ax: Axes, data: dict[str, Any]) -> None:
-    for curve, shade in zip(data["series"], colours.of_groups(len(data["series"])), strict=True):
+    for curve, shade, dashes in zip(data["series"], colours.of_groups(len(data["series"])), cycle(DASHES)):
         x, y = curve["x"], np.array(curve["y"], float)
         ax.plot(x, y, color=shade, alpha=0.3)
         solid = np.where(curve.get("faint", False), np.nan, y)
-        ax.plot(x, solid, "o-" if len(x) <= 10 else "-", color=shade, label=f" {literal(curve['name'])}")
+        style = "-" if "faint" in curve else f"o{dashes}" if len(x) <= 10 else dashes
+        ax.plot(x, solid, style, color=shade, label=f" {literal(curve['name'])}")
     if len(data["series"]) > 1:
         ax.legend(frameon=False, fontsize="small")
     _axis(ax, "x", data["x"])
@@ -54,6 +58,7 @@ def _histogram(ax: Axes, data: dict[str, Any]) -> None:
     ax.stairs(data["heights"], data["edges"], fill=True, color=colours.GROUPS[0], alpha=0.6)
     ax.axvline(max(data["median"], data["edges"][0]), color="black", linestyle="--", linewidth=1)
     ax.set_ylabel("Cells")
+    ax.locator_params("y", integer=True)
     _axis(ax, "x", data["x"])
 
 

@@ -25,7 +25,7 @@ _TEXT = (  # columns of names, however much they look like numbers
     *("ontology_id", "runner_up", "markers_for", "markers_against", "markers_missing", "batch", "subclusters"),
 )
 BLOCK = 4096  # cells read at a time
-_STRETCH = 1 << 19  # non-zeros read at a time
+_STRETCH = 1 << 22  # non-zeros read at a time
 
 
 class Folder:

@@ -31,7 +31,7 @@ function isOwn(codes, code, [x, y], { x: xs, y: ys }) {
   return own >= LEAST_PURITY * all;
 }
 
-/** Return an overlay that names groups, largest first, moving or leaving out names that would collide. */
+/** Return an overlay that names groups, largest first. A name that would collide is moved, cut to its number, or left out. */
 function groupLabels({ groups, codes }, embedding) {
   const [centres, total] = [groupCentres(codes, groups.length, embedding), sum(groups.map(({ size }) => size))];
   const named = range(groups.length).sort((a, b) => groups[b].size - groups[a].size).slice(0, MOST_LABELS)
@@ -40,14 +40,14 @@ function groupLabels({ groups, codes }, embedding) {
   return (place) => {
     const right = place(GRID, 0)[0] + place(0, 0)[0];
     const taken = named.filter(isTiny).map((group) => place(...centres[group])).map(([x, y]) => ({ x, y, reach: 4 }));
-    return named.map((group) => {
-      const text = shortened(nameOf(groups[group]), 32);
+    const label = (group, text) => {
       const [[centre, middle], reach] = [place(...centres[group]), 3.7 * text.length + 2];
       const x = centre > 0 && centre < right ? Math.min(Math.max(centre, reach), right - reach) : centre;
-      const y = (isTiny(group) ? [-15, 15, -30, 30] : [0, 15, -15]).map((shift) => middle + shift).find((y) =>
+      const y = (isTiny(group) ? [-15, 15] : [0, 15, -15]).map((shift) => middle + shift).find((y) =>
         taken.every((other) => Math.abs(other.x - x) > other.reach + reach || Math.abs(other.y - y) > 14));
       return y !== undefined && taken.push({ x, y, reach }) && svg("text", { x, y }, text);
-    });
+    };
+    return named.map((group) => label(group, shortened(nameOf(groups[group]), 32)) || (groups[group].name ? label(group, groups[group].id) : null));
   };
 }
 

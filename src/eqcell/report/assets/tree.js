@@ -22,9 +22,10 @@ function cut(grouping) {
 function groupPainting({ groups, ends, codes }) {
   const places = [0, ...Array.from(ends, (node) => groups.indexOf(node) + 1)];
   const colours = groups.map(({ colour }) => groupColour(colour));
+  const legend = groups.toSorted((a, b) => a.colour - b.colour).map((node) => [groupColour(node.colour), nameOf(node)]);
   return {
     groups, codes: new Uint16Array(codes).map((code) => places[code]), colours: [COLOURS.none, ...colours],
-    key: html("div", { class: "groups-key on-paper" }, key(groups.map((node, i) => [colours[i], nameOf(node)]))),
+    key: html("div", { class: "groups-key on-paper" }, key(legend)),
   };
 }
 
