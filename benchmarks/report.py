@@ -2,8 +2,8 @@
 
     python benchmarks/report.py FOLDER [CELLS]
 
-It analyses Kang's donors into FOLDER, repeats their cells to a million (9 GB of disk), and measures both pages. Folders that
-are there already are used again. It needs playwright, and chromium on PATH.
+It analyses Kang's donors into FOLDER, repeats their cells to a million (9 GB of disk), and measures both pages.
+Folders that are there already are used again. It needs playwright, and chromium on PATH.
 """
 
 import json
