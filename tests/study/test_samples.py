@@ -11,6 +11,7 @@ import scanpy as sc
 from runs import assert_same_study
 
 from eqcell import InputError, analyze, gene_counts, pl
+from eqcell.analysis import tasks
 from eqcell.analysis.analyze import command
 from eqcell.analysis.intake import take_in
 from eqcell.analysis.options import chosen_among
@@ -146,6 +147,12 @@ def test_a_wrong_sheet_is_refused(four_samples, tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         analyze(tmp_path / "sheet.csv", tmp_path / "out")
     assert not list(tmp_path.glob("out/*"))
+
+
+def test_the_pipeline_refuses_a_matrix_given_twice_by_its_name(tmp_path):
+    (path := tmp_path / "a.h5ad").touch()
+    with pytest.raises(InputError, match="have the same name"):
+        tasks.load([path, path], [str(path)] * 2, chosen_among({}), tmp_path, outlined=False)
 
 
 def test_all_faults_of_the_options_are_refused_before_any_file_is_read(tmp_path):

@@ -19,7 +19,7 @@ from eqcell.steps.load.samples import Sample
 def run(sheet: Path, results: Results, *, shards: int | None = None, **options: Any) -> ad.AnnData:
     """Return the kept cells' TCCs."""
     chosen = chosen_among(options, COUNTING)
-    results.inputs |= {path.resolve() for own in chosen.values() for path in [sheet, *own.paths()]}
+    results.inputs |= {sheet.resolve(), *(path.resolve() for own in chosen.values() for path in own.paths())}
     results.check_free(COUNTED_FILES)
     with results.all_at_once() as fresh:  # what the stages hand on goes with that folder
         plan = check.run(read_sheet(sheet), fresh, shards=shards or 1, **chosen["check"].values())

@@ -58,7 +58,7 @@ def take_in(samples: list[Sample], chosen: dict[str, Any], results: Results | No
 
 def kept_in(results: Results, taken_in: Callable[[], Study]) -> Study:
     """Write `tcc.h5ad` and `raw/` under a record of their own, which stays when only the analysis is run again."""
-    with results.stage("keep", only_with_files=True) as record:
+    with results.stage("keep", True) as record:
         study = taken_in()
         if study.has_classes and not results.is_input("tcc.h5ad"):
             results.write_matrix("tcc.h5ad", with_matrix(study.adata, study.adata.X))

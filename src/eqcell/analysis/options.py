@@ -9,9 +9,8 @@ from eqcell.reads.options import Chemistry, Reference
 from eqcell.report.options import Options as ReportOptions
 from eqcell.steps import STEPS, part_of
 
-OPTIONS: dict[str, type[Options]] = {step: part_of(step, "options").Options for step in STEPS} | {
-    "report": ReportOptions
-}
+OPTIONS: dict[str, type[Options]] = {step: part_of(step, "options").Options for step in STEPS}
+OPTIONS["report"] = ReportOptions
 INTAKE = {step: OPTIONS[step] for step in ("load", "quality")}  # the steps that are taken matrix by matrix
 LATER = [step for step in STEPS if step not in INTAKE]
 COUNTING: dict[str, type[Options]] = {"check": Chemistry, "index": Reference, "quality": OPTIONS["quality"]}

@@ -41,7 +41,8 @@ def load(staged: Sequence[Path], origins: Sequence[str], chosen: dict[str, Any],
     paths = [mirror / origin.replace("://", ":/").lstrip("/") for origin in origins]
     for path, target in zip(paths, staged, strict=True):
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.symlink_to(target.absolute())
+        if not path.exists():  # else it is given twice, which `samples_in` refuses by name
+            path.symlink_to(target.absolute())
     samples = samples_in(paths, exists=lambda path: True)  # the pipeline looks for what a sheet names
     if samples[0].alone and not outlined and not _needs_its_folder(paths[0]):
         _hand_on_study(intake.take_in(samples, chosen, Results(folder)), folder)

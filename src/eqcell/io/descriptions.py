@@ -34,10 +34,8 @@ def unlike_counts(values: sparse.csr_matrix, headers: list[str]) -> list[int]:
     edges = [*takewhile(is_odd, range(n)), *takewhile(is_odd, reversed(range(n)))]
     if not (suspects := [column for column in edges if not _is_counted(headers[column])]):
         return []
-    filled, fractional, negative = (
-        np.bincount(values.indices[chosen], minlength=n)
-        for chosen in (slice(None), values.data % 1 > 0, values.data < 0)
-    )
+    entries = slice(None), values.data != values.data.round(), values.data < 0
+    filled, fractional, negative = (np.bincount(values.indices[chosen], minlength=n) for chosen in entries)
     rare = [trait for trait in (filled == values.shape[0], fractional > 0, negative > 0) if trait.mean() < 0.5]
     return sorted(column for column in suspects if any(trait[column] for trait in rare))
 

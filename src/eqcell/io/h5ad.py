@@ -54,7 +54,8 @@ def writable(value: Any) -> Any:
 def size_of(adata: ad.AnnData) -> int:
     """Return about the size of its file, or a little more."""
     layers = [adata.layers[key] for key in adata.layers if key]  # recent AnnData lists X among them, as None
-    matrices = (adata.X, *layers, *adata.obsm.values(), *adata.varm.values())
+    raw = [] if adata.raw is None else [adata.raw.X]
+    matrices = (adata.X, *raw, *layers, *adata.obsm.values(), *adata.varm.values(), *adata.obsp.values())
     tables = [table for table in (adata.obs, adata.var, *adata.uns.values()) if isinstance(table, pd.DataFrame)]
     arrays = [part for m in matrices for part in ((m.data, m.indices) if hasattr(m, "indices") else (m,))]
     in_tables = sum(table.memory_usage(deep=True).sum() for table in tables)

@@ -40,7 +40,7 @@ class Results:
         self._scratch: Path | None = None
 
     @contextmanager
-    def stage(self, name: str, /, *, only_with_files: bool = False, **parameters: Any) -> Iterator[Record]:
+    def stage(self, name: str, only_with_files: bool = False, /, **parameters: Any) -> Iterator[Record]:
         """Record a stage. Its files appear together at its end, and those that only its earlier run wrote then go.
 
         With `only_with_files`, a stage that writes nothing leaves the folder as it is.
