@@ -97,6 +97,14 @@ def test_plates_are_cleaned_only_on_request(own):
     assert "decontaminated" in eqcell.tl.ambient(plate, ambient=True, copy=True).layers
 
 
+def test_droplets_are_cleaned_beside_a_plate(own, rng):
+    droplets = own + soup_for(own, np.full(500, 0.1), own.sum(axis=0), rng)
+    obs = pd.DataFrame({"sample": np.repeat(["droplets", "plate"], 500), "well": np.repeat([None, "A1"], 500)})
+    found = cleaned(sparse.vstack([droplets, own]), obs=obs.rename(index=str))[1].uns["ambient"]
+    assert found["ambient"]["source"].tolist() == ["cells", "wells"]
+    assert found["figures"]["ambient_share"] == pytest.approx(0.1, abs=0.03)
+
+
 def test_the_order_of_cells_and_genes_and_the_threads_change_nothing(own, rng):
     counts = own + soup_for(own, np.full(500, 0.1), own.sum(axis=0), rng)
     cells, genes = rng.permutation(500), rng.permutation(500)

@@ -41,8 +41,10 @@ def drawn(types=TYPES, cells=40, seed=0, depth=1.0):
     return ad.AnnData(sparse.csr_matrix(counts, dtype=np.int32), obs, var)
 
 
-def annotated(adata, doublets=None, **options):
+def annotated(adata, doublets=None, decontaminated=None, **options):
     study = Study.of(adata)
+    if decontaminated is not None:
+        study.add("ambient", Result(layers={"decontaminated": decontaminated}))
     study.results["cluster"] = Result(tables={"tree": pd.DataFrame(TREE.items(), columns=["node", "parent"])})
     if doublets is not None:
         study.results["quality"] = Result(obs={"doublet": doublets})
@@ -142,10 +144,16 @@ def test_shuffled_gene_names_give_no_name():
 
 def test_doublets_and_soup_shape_no_name():
     adata = drawn()
-    adata.layers["decontaminated"], adata.X = adata.X, adata.X[::-1]
+    clean, adata.X = adata.X, adata.X[::-1]
     adata.obs.iloc[120:150] = ["2", "2a"]  # beta cells, among which the B cells would be lost
-    result = annotated(adata, doublets=np.isin(np.arange(240), np.r_[85:150]))
+    result = annotated(adata, doublets=np.isin(np.arange(240), np.r_[85:150]), decontaminated=clean)
     assert set(result.obs["predicted_type"][80:150]) == {"B cell"}
+
+
+def test_a_layer_of_another_tool_is_not_taken_for_the_decontaminated_counts():
+    adata = drawn()
+    adata.layers["decontaminated"] = adata.X[::-1] * 0.9
+    assert names_in(annotated(adata)) == NAMES
 
 
 def test_the_order_of_cells_and_genes_changes_nothing(found):

@@ -14,6 +14,7 @@ from eqcell.io.tcc import gene_counts
 from eqcell.simulate.design import Design
 from eqcell.steps.evaluate import depth
 from eqcell.steps.evaluate import experiments as papers
+from eqcell.steps.evaluate.request import known_types
 
 LABELS = {"labels": "cell_type"}
 
@@ -117,6 +118,11 @@ def test_results_of_another_matrix_are_refused(tcc, analysed, tmp_path):
         single.run("evaluate", tcc[1:].copy(), Results(tmp_path), earlier=analysed)
     with pytest.raises(InputError, match="markers are not of this matrix"):
         single.run("evaluate", gene_counts(tcc)[:, 1:].copy(), Results(tmp_path), earlier=analysed)
+
+
+def test_numbers_as_labels_are_named_as_the_user_writes_them():
+    labels, pair = known_types(pd.DataFrame({"kind": [1, 2, np.nan]}), "kind", "2,1")
+    assert (labels.tolist(), pair) == (["1", "2", ""], ("2", "1"))
 
 
 def test_types_may_hold_commas(tcc):

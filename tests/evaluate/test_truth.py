@@ -6,7 +6,7 @@ from scipy import sparse, stats
 
 from eqcell.errors import NotApplicable
 from eqcell.evaluation import truth
-from eqcell.evaluation.truth import marker_auc, recovering_genes, true_markers, types_recovered
+from eqcell.evaluation.truth import marker_auc, recovering_genes, true_markers
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +61,6 @@ def test_a_type_is_recovered_by_its_first_fitting_gene():
     on[:8, 2] = on[10, 2] = on[20:, 2] = True
     on[:10, 3] = True
     assert recovering_genes(sparse.csc_matrix(on), labels).to_dict() == {"a": 2, "b": -1}
-    assert types_recovered(sparse.csc_matrix(on), labels) == 1
 
 
 def test_a_gene_of_two_small_types_picks_out_neither():

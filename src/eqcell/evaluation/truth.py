@@ -72,11 +72,6 @@ def recovering_genes(on: sparse.sparray | sparse.spmatrix, labels: ArrayLike) ->
     return pd.Series(first, names[np.bincount(codes[labelled]) >= SMALLEST_TYPE])
 
 
-def types_recovered(on: sparse.sparray | sparse.spmatrix, labels: ArrayLike) -> int:
-    """Count the types that some column of `on` picks out, as `recovering_genes` has it."""
-    return int((recovering_genes(on, labels) >= 0).sum())
-
-
 def _types(labels: ArrayLike) -> tuple[np.ndarray, sparse.csr_array]:
     """Return which cells have a label, and ones at types by those cells. A type too small to judge has no row."""
     codes, names = label_codes(labels)

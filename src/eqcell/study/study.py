@@ -82,6 +82,16 @@ class Study:
         return counts_of(self.genes) if self.has_classes else self.counts
 
     @property
+    def is_decontaminated(self) -> bool:
+        """Whether `ambient` has run. A user's own layer of the same name does not count."""
+        return "ambient" in self.results and "decontaminated" in self.genes.layers
+
+    @property
+    def clean_gene_counts(self) -> sparse.csr_array:
+        """`gene_counts`, without the ambient RNA if that has been removed."""
+        return counts_of(self.genes, "decontaminated") if self.is_decontaminated else self.gene_counts
+
+    @property
     def samples(self) -> pd.Categorical:
         """Each cell's sample. The wells of a plate are one sample here, and so is a matrix that names none."""
         given = self.sample_column != "sample"

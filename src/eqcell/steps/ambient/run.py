@@ -19,7 +19,7 @@ from eqcell.steps.quality import empties
 from eqcell.steps.quality.measures import surely_wells
 from eqcell.study import Result, Study
 
-GIVEN = "soup_counts"  # the column of `var` with the summed empty droplets of a filtered matrix
+SOUP_COLUMN = "soup_counts"  # of `var`: the summed empty droplets of a filtered matrix
 FROM_EMPTY, FROM_CELLS, UNKNOWN, WELLS = "empty droplets", "cells", "not measurable", "wells"
 _MUCH, _MUCH_REMOVED = 0.2, 0.03  # shares of a sample's counts
 _SOUPX = (
@@ -35,7 +35,7 @@ def run(study: Study, options: Options) -> Result:
     totals = row_sums(counts)
     rows = pd.DataFrame({"sample": samples}).groupby("sample", observed=True).indices
     rows = {sample: own[totals[own] > 0] for sample, own in rows.items() if totals[own].any()}
-    treated = [sample for sample, own in rows.items() if options.ambient or not _wells(study, totals[own])]
+    treated = [sample for sample, own in rows.items() if options.ambient or not _are_wells(study, own, totals)]
     if study.adata.n_obs < 2 * CELLS_A_GROUP:
         raise NotApplicable(f"Ambient RNA can be told only among at least {2 * CELLS_A_GROUP} cells.")
     if not treated:
@@ -76,16 +76,16 @@ def run(study: Study, options: Options) -> Result:
     return result
 
 
-def _wells(study: Study, totals: np.ndarray) -> bool:
-    return surely_wells(library_of(study.adata), study.obs, np.median(totals))
+def _are_wells(study: Study, rows: np.ndarray, totals: np.ndarray) -> bool:
+    return surely_wells(library_of(study.adata), study.obs.iloc[rows], np.median(totals[rows]))
 
 
 def _empty_droplets(study: Study) -> dict[str, tuple[np.ndarray, float]]:
     """Return each sample's summed empty droplets and their usual size, as far as they are known."""
     var, samples = study.genes.var, study.samples.categories
     known = empties.of_samples(study.results["quality"].uns, var.index) if "quality" in study.results else {}
-    if not known and len(samples) == 1 and GIVEN in var:
-        given = pd.to_numeric(var[GIVEN], errors="coerce").fillna(0).to_numpy(float)
+    if not known and len(samples) == 1 and SOUP_COLUMN in var:
+        given = pd.to_numeric(var[SOUP_COLUMN], errors="coerce").fillna(0).to_numpy(float)
         if given.min() >= 0 and empties.FEWEST_COUNTS <= given.sum() < np.inf:
             known = {samples[0]: (given, np.inf)}
     return {sample: (sums * ~left_out(var), size) for sample, (sums, size) in known.items()}
@@ -108,7 +108,8 @@ def _described(table: pd.DataFrame, removed: float) -> Result:
         for source, text in {FROM_EMPTY: "its empty droplets", FROM_CELLS: "its cells"}.items()
         if (table["source"] == source).any()
     )
-    share = float(table["ambient_share"].median())
+    measured = table["ambient_share"][table["source"].isin([FROM_EMPTY, FROM_CELLS])]
+    share = float(measured.median()) if sources else 0.0
     found = Result(tables={"ambient": table}, uns={"ambient": table})
     found.figures = {"ambient_share": share, "removed_share": float(removed)}
     if not sources:

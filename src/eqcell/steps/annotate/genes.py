@@ -83,10 +83,10 @@ def shared_genes(
 
     Genes without a count in one of them stay in: that a study lacks a type's genes tells that it lacks the type.
     """
-    ours, theirs = (
+    one, other = (
         columns_of(names := spellings(var), species_of(names), totals)
         for var, totals in ((first, first_totals), (second, second_totals))
     )
-    pairs = pd.DataFrame([(ours[name], theirs[name]) for name in sorted(ours.keys() & theirs.keys() - {"", "NAN"})])
+    pairs = pd.DataFrame([(one[name], other[name]) for name in sorted(one.keys() & other.keys() - {"", "NAN"})])
     pairs = pairs.reindex(columns=[0, 1]).drop_duplicates(0).drop_duplicates(1).astype(int)
     return pairs[0].to_numpy(), pairs[1].to_numpy()

@@ -62,9 +62,8 @@ def renamed(result: Result, cells: pd.DataFrame, path: Path) -> Result:
     changed = (row_of >= 0) & (table["predicted_type"] != np.append(given["name"], "")[row_of])
     table.loc[changed, ["markers_for", "markers_against", "markers_missing"]] = ""
     guessed = changed & (table["source"] != "user")
-    table.loc[guessed, ["runner_up", "runner_up_confidence"]] = table.loc[
-        guessed, ["predicted_type", "confidence"]
-    ].values
+    overruled = table.loc[guessed, ["predicted_type", "confidence"]].to_numpy()
+    table.loc[guessed, ["runner_up", "runner_up_confidence"]] = overruled
     table.loc[changed, ["confidence", "source"]] = np.nan, "user"
     for column, own in ("predicted_type", "name"), ("ontology_id", "ontology_id"):
         values = np.append(given[own], "")

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from eqcell.errors import NotApplicable, some
-from eqcell.io.arrays import counts_of
 from eqcell.steps.annotate import genes, tables
 from eqcell.steps.annotate.atlas import by_atlas
 from eqcell.steps.annotate.catalogue import Catalogue, built_in, with_own
@@ -22,8 +21,7 @@ ONTOLOGY = "Diehl et al. (2016). The Cell Ontology 2016. Journal of Biomedical S
 def run(study: Study, options: Options) -> Result:
     if "cluster" not in study.obs:
         raise NotApplicable("There are no clusters to name. Run `eqcell cluster` first.")
-    var, cleaned = study.genes.var, "decontaminated" in study.genes.layers
-    counts = counts_of(study.genes, "decontaminated") if cleaned else study.gene_counts
+    var, counts = study.genes.var, study.clean_gene_counts
     clustered = study.results.get("cluster", Result()).tables
     nodes = Nodes.of(study.obs, clustered.get("tree"))
     leaves = Profiles.of(counts, np.where(study.singlets, nodes.leaf_of, -1), len(nodes.leaves))
@@ -54,7 +52,7 @@ def run(study: Study, options: Options) -> Result:
         result.tables["cells"] = clustered["cells"]
     result.methods.append(
         f"The markers of clusters were ranked by the specificity and standardised difference of their "
-        f"{'decontaminated ' * cleaned}log counts, without a test."
+        f"{'decontaminated ' * study.is_decontaminated}log counts, without a test."
     )
     return renamed(result, study.obs, options.names) if options.names else concluded(result)
 

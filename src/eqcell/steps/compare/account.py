@@ -61,13 +61,13 @@ def add_account(result: Result, design: Design, options: Options, allowed_for_so
 def _add_methods(result: Result, design: Design, options: Options, replicated: bool, allowed_for_soup: bool) -> None:
     kinds = [f"{name} ({'continuous' if name in design.continuous else 'categorical'})" for name in design.covariates]
     allowing = f", allowing for {', '.join(kinds)}" if kinds else ""
-    library = f"edgeR (Chen et al. 2025), as ported in edgePython {version('edgepython')}"
+    library = f"edgeR (Chen et al., 2025), as ported in edgePython {version('edgepython')}"
     result.references = [EDGER, TMM]
     result.methods = [
         f"Each value of {options.condition} was compared with {design.control}{allowing}. Raw counts were summed for "
         f"each {options.pool_by} and {design.replicate} ({len(design.conditions)} samples), sums of fewer than "
         f"{FEWEST_CELLS} cells were left out, and sizes were scaled by TMM with singleton pairing (Robinson and "
-        "Oshlack 2010)."
+        "Oshlack, 2010)."
     ]
     if not replicated:
         result.methods.append(f"Fold changes were estimated with {library}. Without replicates, nothing was tested.")
@@ -83,7 +83,7 @@ def _add_methods(result: Result, design: Design, options: Options, replicated: b
         )
     result.methods.append(
         f"The groups' numbers of cells were tested in the same way for a change of over {TOLERATED}-fold, relative to "
-        "the groups that held steady."
+        "the groups that held steady or, where fewer than two did, to all cells."
     )
     if "differential_isoforms" in result.tables:
         result.methods.append(

@@ -26,8 +26,8 @@ class Effects(NamedTuple):
 
     log2_fold_change: np.ndarray
     p_values: np.ndarray
-    statistic: np.ndarray  # F, with one degree of freedom and ...
-    df: np.ndarray  # ... these
+    statistic: np.ndarray  # F, whose numerator has one degree of freedom
+    df: np.ndarray  # of its denominator
 
 
 def expressed(counts: np.ndarray, model: Model) -> np.ndarray:

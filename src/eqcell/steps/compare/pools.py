@@ -27,8 +27,8 @@ class Pools:
     cells: np.ndarray  # groups x samples
     counts: sparse.csr_array  # pools x genes, raw
     variances: sparse.csr_array  # of those, by the sampling of cells
-    soup_counts: np.ndarray | None  # pools x libraries: the molecules of each library's soup that are expected ...
-    soups: np.ndarray | None  # ... and genes x libraries: the genes' shares of those
+    soup_counts: np.ndarray | None  # pools x libraries: the molecules of each library's soup that are expected
+    soups: np.ndarray | None  # genes x libraries: each gene's share of a soup
 
     def numbers(self, group: int, samples: np.ndarray) -> np.ndarray:
         return group * self.cells.shape[1] + samples
@@ -92,7 +92,7 @@ def model_for(design: Design, condition: str, used: np.ndarray) -> Model | str:
     for side in (design.control, condition):
         own = design.conditions == side
         if (have := (own & used).sum()) < (needed := min(ENOUGH_SAMPLES, own.sum() // 2 + 1)):
-            return f"{have} of the {own.sum()} samples of {side} have {FEWEST_CELLS} cells of it; {needed} must"
+            return f"it needs {FEWEST_CELLS} cells in {needed} samples of {side}, and has them in {have} of {own.sum()}"
     model, whole = design.model(condition, used), design.model(condition)
     if model is None or (whole and whole.replicated and not model.replicated):
         return f"too few samples have {FEWEST_CELLS} cells of it to allow for {', '.join(design.covariates)}"

@@ -41,10 +41,8 @@ class Switches:
         chosen &= ~prepared.var["gene"].iloc[starts[:-1]].isin(without).to_numpy()
         if not chosen.any():
             return pd.DataFrame(columns=COLUMNS)
-        genes, classes = (
-            replace(self._genes, counts=counts).only(chosen),
-            prepared.var[np.repeat(chosen, np.diff(starts))],
-        )
+        genes = replace(self._genes, counts=counts).only(chosen)
+        classes = prepared.var[np.repeat(chosen, np.diff(starts))]
         samples = Samples(sample, sample, np.ascontiguousarray(model.matrix), model.matrix.shape[1] - 1)
         axes = [Axes(fold.isoform[:0], fold.technical[rows]) for fold in self._axes]
         cells = Cells(sample * 0, axes, groups=model.treated[sample].astype(np.int32), samples=samples)

@@ -40,20 +40,16 @@ def joined(parts: dict[int, pd.DataFrame], comparisons: pd.DataFrame, columns: l
         for number, part in parts.items()
     ]
     table = pd.concat(ranked or [empty])
-    table.insert(
-        columns.index("p_value") + 1,
-        "fdr",
-        rates_within_families(table["p_value"].to_numpy(float), table.index.to_numpy()),
-    )
+    fdr = rates_within_families(table["p_value"].to_numpy(float), table.index.to_numpy())
+    table.insert(columns.index("p_value") + 1, "fdr", fdr)
     return pd.concat([comparisons.loc[table.index, KEYS], table], axis=1)
 
 
 def expression_table(parts: dict[int, pd.DataFrame], comparisons: pd.DataFrame) -> pd.DataFrame:
     table = joined(parts, comparisons, GENE_COLUMNS)
     plain = rates_within_families(table.pop("plain_p_value").to_numpy(float), table.index.to_numpy())
-    return table.assign(ambient=(plain <= FDR) & (table["fdr"] > FDR) & (table["ambient_share"] > 0)).reset_index(
-        drop=True
-    )
+    table["ambient"] = (plain <= FDR) & (table["fdr"] > FDR) & (table["ambient_share"] > 0)
+    return table.reset_index(drop=True)
 
 
 def abundance_table(design: Design, pools: Pools, named: pd.DataFrame, alerts: list[str]) -> pd.DataFrame:
@@ -93,10 +89,8 @@ def compared_counts(
     design: Design, pools: Pools, named: pd.DataFrame, genes: pd.DataFrame, sizes: np.ndarray
 ) -> ad.AnnData:
     """Return every pool's raw counts, from which a gene can be drawn sample by sample."""
-    table = pd.MultiIndex.from_product([named["group"], design.samples.categories], names=["group", "sample"]).to_frame(
-        False
-    )
-    table = table.assign(
+    pairs = pd.MultiIndex.from_product([named["group"], design.samples.categories], names=["group", "sample"])
+    table = pairs.to_frame(index=False).assign(
         condition=np.tile(design.conditions, len(named)),
         cells=pools.cells.ravel(),
         share=(pools.cells / pools.cells.sum(axis=0).clip(min=1)).ravel(),

@@ -35,7 +35,7 @@ def add_depth(found: Result, study: Study, subject: Subject, options: Options) -
     batches = inputs.integrated(inputs.batches_of(seen, clustering), clustering)
     subject = replace(subject, counts=inputs.clean_counts(study), batches=batches)
     shaping = study.singlets & (np.diff(subject.counts.indptr) > 0)
-    shaping &= reported is None or np.asarray(reported) != "0"
+    shaping &= reported is None or np.asarray(reported) != "0"  # the cells that are not on the map
     if len(rows := subject.sample(experiments.RECLUSTERED, shaping)) < 2:
         raise NotApplicable("Fewer than two cells shaped the clusters.")
     if clustering.preference is not None:  # the cost of a cluster, against the sum of its cells' distances
@@ -54,7 +54,8 @@ def add_depth(found: Result, study: Study, subject: Subject, options: Options) -
     else:
         holds = _holds(table) & (table["clusters"] == table["clusters"][0])
         share = found.figures["holds_to"] = table["share"][holds.cummin()].min()
-        change = f"{table['clusters'][0]} become {table['clusters'][1]}, with an ARI of {table['ari'][1]:.2f}"
+        before, after = table["clusters"][:2]
+        change = f"the {before} found at full depth become {after}, with an ARI of {table['ari'][1]:.2f}"
         said = (
             f"The clusters{of} hold down to {share:.0%} of the {unit}, so these were enough for them."
             if share < 1

@@ -26,9 +26,8 @@ def two_class(subject: Subject, side: np.ndarray, abundances: bool) -> tuple[pd.
     rows, random = _with_pair(subject, side, 5 * CLASS_SIZE), np.random.default_rng(subject.seed)
     is_second, records = side[rows] == 1, []
     samples = equal_samples(is_second, random)
-    for share, counts in zip(
-        SHARES, thinned(subject.counts_of(rows), subject.reads_per_umi(rows), random), strict=True
-    ):
+    depths = thinned(subject.counts_of(rows), subject.reads_per_umi(rows), random)
+    for share, counts in zip(SHARES, depths, strict=True):
         forms = ({"classes": counts} if is_tcc(subject.adata) else {}) | {"genes": subject.genes(counts)}
         if abundances:
             forms["transcripts"] = subject.transcripts(counts)[1]
@@ -42,10 +41,8 @@ def two_class(subject: Subject, side: np.ndarray, abundances: bool) -> tuple[pd.
 
 def grid(subject: Subject, side: np.ndarray, markers: pd.Index) -> pd.DataFrame:
     """Return the outcome of each setting of the feature grid, given gene names, best first."""
-    rows, columns = (
-        _with_pair(subject, side, CLASS_SIZE, subject.sample(RECLUSTERED)),
-        subject.gene_names.get_indexer(markers),
-    )
+    rows = _with_pair(subject, side, CLASS_SIZE, subject.sample(RECLUSTERED))
+    columns = subject.gene_names.get_indexer(markers)
     isolated = feature_grid(subject.genes(subject.counts_of(rows)), columns, side[rows])
     return isolated.all(axis=1).reset_index(name="separated")
 

@@ -50,9 +50,8 @@ def feature_grid(counts: sparse.csr_array, markers: np.ndarray, types: np.ndarra
         for n_components in COMPONENTS:
             graph = neighbour_graph(nearest_neighbours(points[:, :n_components], NEIGHBOURS)[0])
             for resolution in RESOLUTIONS:
-                rows.append(
-                    ((*choice, n_components, resolution), isolated_types(communities(graph, resolution), types))
-                )
+                isolated = isolated_types(communities(graph, resolution), types)
+                rows.append(((*choice, n_components, resolution), isolated))
         return rows
 
     with serial_blas():

@@ -1,13 +1,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from eqcell.options import (
-    Batch,
-    FragmentLength,
-    Labels,
-    Seed,
-    option,
-)
+from eqcell.options import Batch, FragmentLength, Labels, Seed, option
 
 ON_A_PAIR = {"two-class", "grid"}
 

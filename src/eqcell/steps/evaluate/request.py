@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from eqcell.errors import InputError, some
+from eqcell.numerics.groups import as_groups
 from eqcell.study import Study
 
 MOST_LABELS = 1000
@@ -39,8 +40,8 @@ def known_types(
     """Return each cell's label as text, empty where unknown, and the two labels that `types` names."""
     if labels is None:
         return None, None
-    text = cells[labels].astype(str).where(cells[labels].notna(), "").to_numpy(object)
-    names = sorted(set(pd.unique(text)) - {""})
+    groups = as_groups(cells[labels])
+    names, text = list(groups.categories), np.append(groups.categories, "")[groups.codes]
     if not 0 < len(names) <= MOST_LABELS:
         raise InputError(f"--labels takes 1 to {MOST_LABELS:,} types, but {labels!r} has {len(names):,}. Name another.")
     return text, None if types is None else _pair(types, names)

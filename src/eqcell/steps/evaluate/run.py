@@ -31,21 +31,15 @@ _HEADLINES = {
 
 def run(study: Study, options: Options) -> Result:
     adata, counts, ranking = study.adata, study.counts, ranking_of(study, LEADING_GENES)
-    batch, fragment_length, seed, experiments = (
-        options.batch,
-        options.fragment_length,
-        options.seed,
-        set(options.experiments),
-    )
+    cells, experiments = study.obs, set(options.experiments)
     if "abundances" in experiments and not study.has_classes:
         raise InputError("The experiment 'abundances' needs classes. Give the tcc.h5ad made from the reads.")
-    labels, pair = known_types(study.obs, options.labels, options.types)
-    cells = study.obs
-    prints, batches = fingerprints(counts, seed), groups_of(adata, batch, "--batch")
+    labels, pair = known_types(cells, options.labels, options.types)
+    prints, batches = fingerprints(counts, options.seed), groups_of(adata, options.batch, "--batch")
     order = shuffled_cells(adata, prints)
     if len(order) < 2:
         raise NotApplicable(f"An evaluation needs at least two cells with counts, but there are {len(order)}.")
-    subject = Subject(adata, counts, order, prints.features, labels, batches, fragment_length, seed)
+    subject = Subject(adata, counts, order, prints.features, labels, batches, options.fragment_length, options.seed)
     if ranking is not None and len(strangers := ranking.genes.index.symmetric_difference(subject.gene_names)):
         raise InputError(f"The markers are not of this matrix: only one of them has the genes {some(strangers)}.")
 
@@ -59,10 +53,10 @@ def run(study: Study, options: Options) -> Result:
             with found.unless_inapplicable("An experiment on two types did not run"):
                 pair = pair or papers.closest_pair(subject, labels)
                 _separate(found, subject, pair, experiments, ranking)
-    if ranking is not None and "doublet" in cells:
-        _mark_doublet_modules(found, ranking, cells["doublet"].to_numpy(bool))
     with found.unless_inapplicable("The counts were not thinned"):
         add_depth(found, study, subject, options)
+    if ranking is not None and "doublet" in cells:
+        _mark_doublet_modules(found, ranking, cells["doublet"].to_numpy(bool))
     found.uns = dict(found.tables)
     found.summary = " ".join(line.format(**found.figures) for name, line in _HEADLINES.items() if name in found.figures)
     return found

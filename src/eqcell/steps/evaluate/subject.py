@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from eqcell.io.lengths import lengths_of
-from eqcell.io.tcc import class_genes, class_transcripts, gene_table, is_tcc
+from eqcell.io.tcc import class_genes, class_transcripts, exons_first, gene_table, is_tcc
 from eqcell.numerics.groups import merged_columns
 from eqcell.numerics.order import arranged
 from eqcell.steps.quantify.em import estimated_counts, per_million
@@ -47,11 +47,9 @@ class Subject:
 
     @cached_property
     def gene_names(self) -> pd.Index:
-        return (
-            gene_table(self.adata.uns["transcripts"]).index
-            if is_tcc(self.adata)
-            else self.adata.var_names[self.features]
-        )
+        if is_tcc(self.adata):
+            return gene_table(self.adata.uns["transcripts"]).index
+        return self.adata.var_names[self.features]
 
     def genes(self, counts: sparse.csr_array) -> sparse.csr_array:
         """Sum some cells' classes that lie within one gene. Counts of genes are returned as they are."""
@@ -60,7 +58,7 @@ class Subject:
     def transcripts(self, counts: sparse.csr_array) -> tuple[sparse.csr_array, sparse.csr_array]:
         """Quantify some cells singly, and return their estimated counts and their TPM."""
         lengths = lengths_of(self.adata, self.fragment_length)[0]
-        estimates = estimated_counts(counts, self._classes, lengths)
+        estimates = estimated_counts(counts, exons_first(self._classes, self.adata.uns["transcripts"]), lengths)
         return estimates, per_million(estimates, lengths)
 
     @cached_property

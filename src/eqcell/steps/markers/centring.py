@@ -8,6 +8,11 @@ from eqcell.numerics.blas import serial_blas
 from eqcell.numerics.groups import group_means
 
 
+def standardised(values: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """Return the z-scores of each column that varies."""
+    return [(column - column.mean()) / column.std() for column in values if np.ptp(column)]
+
+
 def centred(points: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """Subtract from each row the mean of its group."""
     return points - group_means(points, groups).astype(points.dtype)[groups]
@@ -15,7 +20,7 @@ def centred(points: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 def without_values(points: np.ndarray, values: Sequence[np.ndarray], groups: np.ndarray) -> np.ndarray:
     """Remove what a quadratic in each continuous covariate explains within groups."""
-    scores = [(column - column.mean()) / column.std() for column in values if np.ptp(column)]
+    scores = standardised(values)
     if not scores:
         return points
     basis = centred(np.stack([column**power for column in scores for power in (1, 2)], axis=1), groups)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from eqcell.errors import InputError
+from eqcell.steps.markers.centring import standardised
 
 MAX_TERMS = 500
 
@@ -38,7 +39,7 @@ def design_of(size_factors: np.ndarray, groups: Sequence[np.ndarray], values: Se
     one. Covariates that do not vary are left out.
     """
     groups = sorted((codes for codes in groups if codes.any()), key=lambda codes: -codes.max())
-    values = [(column - column.mean()) / column.std() for column in values if np.ptp(column)]
+    values = standardised(values)
     n_terms = sum(int(codes.max()) + 1 for codes in groups) + len(values)
     if n_terms > MAX_TERMS:
         raise InputError(f"The batch and covariates have {n_terms:,} levels; the limit is {MAX_TERMS}. Merge some.")

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse, special
 
 from eqcell.numerics.blas import serial_blas
+from eqcell.steps.markers.centring import standardised
 from eqcell.steps.markers.halves import Halves
 from eqcell.steps.markers.shards import log_expression, rank_scores
 
@@ -53,7 +54,7 @@ def _f_test(ranks: np.ndarray, logs: np.ndarray, known: np.ndarray) -> np.ndarra
 
 def _basis(groups: np.ndarray, values: Sequence[np.ndarray]) -> np.ndarray:
     """Return orthonormal columns for the groups, and for a quadratic in each of the values."""
-    scores = [(column - column.mean()) / column.std() for column in values if np.ptp(column)]
+    scores = standardised(values)
     return _span(np.column_stack([np.eye(groups.max() + 1)[groups], *scores, *np.square(scores)]))
 
 

@@ -32,12 +32,13 @@ def describe(options: Options, cells: Prepared, *, cleaned: bool, held: list[str
     covariates = [repr(name) for name in dict.fromkeys(options.covariates) if name != options.batch]
     terms = [f"the batch ({options.batch!r})"] * bool(options.batch) + covariates
     allowed = f", allowing for {', '.join(terms)}" if len(cells.design.terms) else ""
+    second_test = " and an F-test" if len(cells.few_cell_p) else ""
     sentences = [
         f"Markers were found without clustering. A mixture of two Poisson distributions (after MarcoPolo; Kim et al., "
         f"2022) was fitted to the {'decontaminated' if cleaned else 'raw'} counts of each of the {len(cells.tested):,} "
         f"genes {genes}, with {sizes}{allowed}. Genes were ranked {order}.",
         "Each gene's ranks were tested against principal components of the other half of the genes, by a Chernoff "
-        f"bound{' and an F-test' if len(cells.second_p) else ''}, with Benjamini and Hochberg's false discovery rate.",
+        f"bound{second_test}, with Benjamini and Hochberg's false discovery rate.",
     ]
     if held:
         sentences.append(

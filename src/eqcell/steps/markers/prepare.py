@@ -37,7 +37,7 @@ class Prepared:
     graph: Graph
     plane: np.ndarray  # two principal components, for the proximity score
     witnesses: Witnesses
-    second_p: np.ndarray  # each gene's p-value by the test for few cells; empty for many
+    few_cell_p: np.ndarray  # each gene's p-value by the test for few cells; empty for many
     detected: np.ndarray  # for each gene, the cells with a count
     tested: np.ndarray  # the genes to fit
     by_abundance: np.ndarray  # all genes, in an order fixed by their counts, which settles ties
@@ -102,21 +102,21 @@ def prepare(
         plane, graph = _widest_plane(points), graph_of(points)
     witnesses = witnesses_of(halves, groups, values)
     seen = by_abundance[detected[by_abundance] >= MIN_DETECTED]
-    second_p = few_cell_p_values(counts[order], seen, halves, groups, values) if len(order) <= FEW else np.zeros(0)
+    few_cell_p = few_cell_p_values(counts[order], seen, halves, groups, values) if len(order) <= FEW else np.zeros(0)
     return Prepared(
-        published,
-        pooled,
-        len(totals),
-        order,
-        groups,
-        design,
-        graph,
-        plane,
-        witnesses,
-        second_p,
-        detected,
-        tested,
-        by_abundance,
+        published=published,
+        pooled=pooled,
+        n_rows=len(totals),
+        order=order,
+        groups=groups,
+        design=design,
+        graph=graph,
+        plane=plane,
+        witnesses=witnesses,
+        few_cell_p=few_cell_p,
+        detected=detected,
+        tested=tested,
+        by_abundance=by_abundance,
     )
 
 

@@ -56,8 +56,8 @@ def rank(counts: sparse.csr_array, cells: Prepared, genes: Columns, names: np.nd
     if not cells.published:  # whose ties fall in the given order, as in the authors' program
         cells, genes = _by_abundance(cells, genes)
     p_values = np.exp(genes["log_p"])
-    if len(cells.second_p):
-        p_values = (2 * np.minimum(p_values, cells.second_p[cells.tested])).clip(max=1)
+    if len(cells.few_cell_p):
+        p_values = (2 * np.minimum(p_values, cells.few_cell_p[cells.tested])).clip(max=1)
     fdr = false_discovery_rates(p_values)
     shift = mean_shift(genes, n_cells)
     proximity = np.where(genes["on_cells"], genes["proximity"], cells.plane.std(axis=0).mean())  # none: as if all

@@ -6,7 +6,7 @@ import pandas as pd
 from scipy import sparse
 
 from eqcell.errors import InputError, some
-from eqcell.io.arrays import column_of, counts_of, groups_of
+from eqcell.io.arrays import column_of, groups_of
 from eqcell.numerics.fdr import FDR
 from eqcell.steps.markers.devices import choose_device
 from eqcell.steps.markers.fit import Columns, fit, gathered
@@ -22,19 +22,10 @@ MODEL_COLUMNS = ["rate_off", "rate_on", "weight_on", "likelihood_gain", "q_ratio
 
 def run(study: Study, options: Options) -> Result:
     choose_device(options.device, heavy=False)  # refuse a missing GPU before any work
-    counts = counts_in(study)
+    counts = study.clean_gene_counts
     cells = prepared(study.genes, counts, options)
     fits = (fit(shard, cells, options.device) for shard in cells.shards(counts))
     return ranked(study, options, counts, cells, gathered(fits, cells))
-
-
-def counts_in(study: Study) -> sparse.csr_array:
-    """Return the genes' counts, without the ambient RNA if that has been removed."""
-    return counts_of(study.genes, "decontaminated") if _is_cleaned(study) else study.gene_counts
-
-
-def _is_cleaned(study: Study) -> bool:
-    return "ambient" in study.results and "decontaminated" in study.genes.layers
 
 
 def prepared(adata: ad.AnnData, counts: sparse.csr_array, options: Options) -> Prepared:
@@ -76,7 +67,7 @@ def ranked(study: Study, options: Options, counts: sparse.csr_array, cells: Prep
     modules = sparse.csc_matrix(found.modules.T)
 
     table = pd.DataFrame({"gene": var.index, **found.columns}).drop(columns=MODEL_COLUMNS)
-    table.insert(3, "symbol", np.asarray(var.get("symbol", var.index), object))
+    table.insert(3, "symbol", symbols := np.asarray(var.get("symbol", var.index), object))
     table = table.sort_values("rank")
     tested, significant = int(table["tested"].sum()), int((table["fdr"] < FDR).sum())
     none = f"No gene is a marker at {FDR:.0%} FDR. The cells may be of one kind, or too few to tell."
@@ -93,10 +84,9 @@ def ranked(study: Study, options: Options, counts: sparse.csr_array, cells: Prep
         summary=f"{significant:,} of {tested:,} genes tested are markers at {FDR:.0%} FDR, "
         f"in {modules.shape[1]} modules.",
     )
-    held = np.asarray(var.get("symbol", var.index), str)[found.of_samples].tolist()
-    if held:
+    if held := list(map(str, symbols[found.of_samples])):
         result.figures["genes_of_samples"] = held
-    result.methods, result.references = describe(options, cells, cleaned=_is_cleaned(study), held=held)
+    result.methods, result.references = describe(options, cells, cleaned=study.is_decontaminated, held=held)
     return result
 
 
@@ -114,9 +104,8 @@ def _modules(markers: pd.DataFrame, cells: sparse.csc_matrix) -> pd.DataFrame:
 
 
 def _numbers(adata: ad.AnnData, name: str, flag: str) -> np.ndarray:
-    numbers = pd.to_numeric(column_of(adata, name, flag).astype(object), errors="coerce").to_numpy(
-        float, na_value=np.nan
-    )
+    column = column_of(adata, name, flag).astype(object)
+    numbers = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
     if (wrong := ~np.isfinite(numbers)).any():
         raise InputError(f"{flag}: the column {name!r} has no number for {some(adata.obs_names[wrong])}. Fill it in.")
     return numbers

@@ -8,7 +8,7 @@ from eqcell.io.exchange import built
 from eqcell.steps.markers.fit import fit, gathered
 from eqcell.steps.markers.options import Options
 from eqcell.steps.markers.prepare import Prepared
-from eqcell.steps.markers.run import counts_in, prepared, ranked, run
+from eqcell.steps.markers.run import prepared, ranked, run
 from eqcell.steps.markers.shards import Shard
 from eqcell.study import Result, Study
 
@@ -19,7 +19,7 @@ def scatter(study: Study, options: Options, shards: int | None) -> Result | tupl
     """Return what all shards share, and the shards. One shard's work is finished at once, unless it is for a GPU."""
     if not shards and options.device != "cuda" and study.gene_counts.nnz < SHARD_SIZE:
         return run(study, options)
-    counts = counts_in(study)
+    counts = study.clean_gene_counts
     cells = prepared(study.genes, counts, options)
     return cells, cells.shards(counts, shards or 1 + counts.nnz // SHARD_SIZE)
 
@@ -33,4 +33,4 @@ def gather(study: Study, options: Options, shared: Any, done: list[Any]) -> Resu
     if study.genes.shape != (cells.n_rows, len(cells.detected)):
         raise InputError("The shards were made from another matrix. Give the one that was prepared.")
     genes = gathered(sorted(done, key=lambda part: part["gene"][0]), cells)
-    return ranked(study, options, counts_in(study), cells, genes)
+    return ranked(study, options, study.clean_gene_counts, cells, genes)

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from eqcell.io.features import mitochondrial, spike_ins
 from eqcell.io.tcc import Library
-from eqcell.numerics.groups import row_sums
+from eqcell.numerics.groups import as_groups, row_sums
 from eqcell.steps.quality.calling import mostly_empty
 from eqcell.study import Study
 
@@ -44,9 +44,15 @@ def is_unfiltered(adata: ad.AnnData) -> bool:
 
 def surely_wells(library: Library | None, cells: pd.DataFrame, depth: float) -> bool:
     """Tell whether these cells, of this usual depth, are known or plainly seen to come from plates."""
-    return not library.droplets if library else "well" in cells or depth > DEEPEST_DROPLET
+    return not library.droplets if library else _filled(cells, "well") or depth > DEEPEST_DROPLET
 
 
 def maybe_wells(library: Library | None, cells: pd.DataFrame, depth: float) -> bool:
     """Tell whether one sample's cells are to be judged as a plate's, as they are when they would fit on one."""
-    return surely_wells(library, cells, depth) or (not library and ("plate" in cells or len(cells) < _MOST_WELLS))
+    could_fit = _filled(cells, "plate") or len(cells) < _MOST_WELLS
+    return surely_wells(library, cells, depth) or (not library and could_fit)
+
+
+def _filled(cells: pd.DataFrame, column: str) -> bool:
+    """A study of plates and droplets has the plates' columns, empty for the droplets."""
+    return column in cells and bool(as_groups(cells[column]).notna().any())

@@ -2,12 +2,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from eqcell.options import (
-    Doublets,
-    SampleColumn,
-    Seed,
-    option,
-)
+from eqcell.options import Doublets, SampleColumn, Seed, option
 
 _CHOICES = ("force_cells", "min_counts", "cell_list", "keep_all")
 

@@ -113,7 +113,7 @@ def _samples(study: Study, cells: pd.DataFrame, units: dict[Any, np.ndarray], op
     whole = study.genes.n_vars > TRANSCRIPTOME
     for (sample, plate), own in units.items():
         row = figures_of(cells.iloc[own], whole, by_rule=not options.flags())
-        wells = surely_wells(library, study.obs, row["median_counts"])
+        wells = surely_wells(library, study.obs.iloc[own], row["median_counts"])
         rows.append({"sample": sample} | ({"plate": plate} if plate else {}) | row | {"wells": wells})
     return pd.DataFrame(rows)
 

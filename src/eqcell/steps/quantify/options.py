@@ -1,11 +1,6 @@
 from dataclasses import dataclass
 
-from eqcell.options import (
-    FragmentLength,
-    PoolBy,
-    SampleColumn,
-    Seed,
-)
+from eqcell.options import FragmentLength, PoolBy, SampleColumn, Seed
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -47,9 +47,8 @@ def add_samples(
             "Name a column whose samples hold several cells each."
         )
     pool = np.where(known, sample.codes.astype(np.int64) * n_clusters + cluster.codes, -1)
-    table = pd.MultiIndex.from_product([sample.categories, cluster.categories], names=["sample", "cluster"]).to_frame(
-        False
-    )
+    pairs = pd.MultiIndex.from_product([sample.categories, cluster.categories], names=["sample", "cluster"])
+    table = pairs.to_frame(index=False)
     table["cells"] = np.bincount(pool[known], minlength=len(table))
     table["share"] = table["cells"] / table.groupby("sample")["cells"].transform("sum").clip(lower=1)
     found.tables["composition"] = table
