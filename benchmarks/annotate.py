@@ -13,6 +13,7 @@ import anndata as ad
 import click
 import numpy as np
 import pandas as pd
+import peers
 from measure import best_seconds, real_data
 
 import eqcell
@@ -91,20 +92,6 @@ def names(terms: Path) -> None:
     print(pd.concat(by_type).fillna(0).round(2).to_string(), table.round(3).to_string(), sep="\n\n")
 
 
-def by_celltypist(atlas: Path, study: ad.AnnData) -> pd.DataFrame:
-    """Train and predict, and vote within the same subclusters. It needs scikit-learn before 1.8."""
-    import celltypist
-    import scanpy as sc
-
-    both = [ad.read_h5ad(atlas), ad.AnnData(study.X.astype(np.float32), study.obs, study.var)]
-    for adata in both:
-        sc.pp.normalize_total(adata, target_sum=1e4)
-        sc.pp.log1p(adata)
-    model = celltypist.train(both[0], "cell_type", n_jobs=-1)
-    groups = study.obs["subcluster"].astype(str)
-    return celltypist.annotate(both[1], model, majority_voting=True, over_clustering=groups).predicted_labels
-
-
 def by_eqcell(atlas: Path, study: ad.AnnData) -> pd.Series:
     eqcell.tl.annotate(study, atlas=atlas, atlas_labels="cell_type")
     return study.obs["predicted_type"].astype(str)
@@ -115,8 +102,8 @@ def atlas() -> None:
     """Carry names between two pancreases, from the atlas's file to the clustered study in memory."""
     for source, target in PAIR, PAIR[::-1]:
         study, path = clustered(target), path_of(source)
-        truth, theirs = study.obs["cell_type"].astype(str), by_celltypist(path, study).astype(str)
-        peer = best_seconds(partial(by_celltypist, path, study))
+        truth, theirs = study.obs["cell_type"].astype(str), peers.annotate(study, path).astype(str)
+        peer = best_seconds(partial(peers.annotate, study, path))
         with timing("by_atlas") as naming:
             ours = best_seconds(partial(by_eqcell, path, study))
         print(

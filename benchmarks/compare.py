@@ -5,19 +5,18 @@ Usage: compare.py kang|splits|planted|soup|isoforms|speed
 
 import sys
 import time
-import warnings
 from dataclasses import replace
 from itertools import combinations
 
 import anndata as ad
 import numpy as np
 import pandas as pd
+import peers
 from measure import real_data
 from scipy import sparse
 
 from eqcell import tl
 from eqcell.analysis.simulated import distinguishing_reads, simulate_experiment, simulate_genes, simulate_tcc
-from eqcell.compute import thread_count
 from eqcell.simulate.design import Design
 
 SEEDS = range(5)
@@ -34,23 +33,12 @@ def hits_of(table: pd.DataFrame) -> pd.DataFrame:
     return table[table["fdr"] <= 0.05]
 
 
-def pydeseq2(found: dict, group: str, genes: pd.Series, control: str, treated: str, paired: bool) -> pd.DataFrame:
+def pydeseq2(found: dict, group: str, genes: pd.Series, control: str, treated: str) -> pd.DataFrame:
     """Test one group's sums. Only the genes with counts enough are given, which spares most of the time."""
-    from pydeseq2.dds import DeseqDataSet
-    from pydeseq2.ds import DeseqStats
-
     sums = found["compared_counts"]
     sums = sums[(sums.obs["group"] == group) & sums.obs["used"], genes]
     samples = sums.obs[["condition"]].assign(donor=sums.obs["sample"].str.split("_").str[-1])
-    samples = samples[samples["donor"].duplicated(keep=False)] if paired else samples
-    quietly = {"quiet": True, "n_cpus": thread_count()}
-    with warnings.catch_warnings(action="ignore"):
-        design = "~donor + condition" if paired else "~condition"
-        fit = DeseqDataSet(counts=sums[samples.index].to_df(), metadata=samples, design=design, **quietly)
-        fit.deseq2()
-        test = DeseqStats(fit, contrast=["condition", treated, control], **quietly)
-        test.summary()
-    return test.results_df
+    return peers.pydeseq2(sums.to_df(), samples, control, treated)
 
 
 def kang() -> None:
@@ -58,7 +46,7 @@ def kang() -> None:
     found = compared(ad.read_h5ad(real_data() / "studies/kang_pbmc_donors.h5ad"), covariates="donor")
     print(f"{len(hits_of(found['differential_abundance']))} groups change in abundance")
     for group, table in found["differential_expression"].groupby("group"):
-        peer = pydeseq2(found, group, table["gene"], "CTRL", "STIM", True)
+        peer = pydeseq2(found, group, table["gene"], "CTRL", "STIM")
         ours, theirs = table["fdr"].to_numpy() <= 0.05, peer["padj"].to_numpy() <= 0.05
         print(
             f"{group}: {table['gene'][:20].str.match(INTERFERON).sum()} interferon genes in the first 20; "
@@ -175,7 +163,7 @@ def speed() -> None:
         print(f"eqcell, from cells, {call} call: {time.perf_counter() - start:.1f} s", flush=True)
     start, groups = time.perf_counter(), found["differential_expression"].groupby("group")["gene"]
     for group, genes in groups:
-        pydeseq2(found, group, genes, "batch1", "batch2", True)
+        pydeseq2(found, group, genes, "batch1", "batch2")
     print(
         f"PyDESeq2, {len(groups)} groups of about {groups.size().mean():.0f} genes: {time.perf_counter() - start:.1f} s"
     )

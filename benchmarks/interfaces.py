@@ -1,173 +1,251 @@
 """Every feature through the pipeline, the command line and Python, cold and warm, at two sizes, beside its peer.
 
-python benchmarks/interfaces.py FOLDER
-
 It needs `pip install '.[bench]'`; see docs/benchmarks/interfaces.md.
 """
 
+import json
 import os
 import shutil
 import sys
-from dataclasses import dataclass, replace
-from importlib.metadata import distribution
+import time
+from dataclasses import astuple, replace
+from functools import partial
+from math import inf, nan
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import anndata as ad
 import click
 import pandas as pd
+import peers
 from measure import Cost, cost_of
 
+import eqcell
+from eqcell.compute import thread_count
+from eqcell.io.tenx import write_tenx
 from eqcell.reads import kallisto
 
-BIN = Path(sys.executable).parent
-ONLIST = distribution("ngs-tools").locate_file("ngs_tools/chemistry/whitelists/10x_version3_whitelist.txt.gz")
-DESIGN = "--droplets --genes 8000 --isoforms 2.5 --depth 1200 --duplicates 0.2 --shares 30,22,16,12,9,6,3,2"
-DESIGN += " --markers 25 --type-switches 80 --read-length 90 --ambient 8"
-TASKS = {  # the pipeline's processes, by feature
-    "count": ":READS:|:LOAD",
-    "markers": ":MARKERS",
-    "cluster": ":CLUSTER",
-    "isoforms": ":ISOFORMS",
-    "quantify": ":QUANTIFY",
-    "evaluate": ":EVALUATE",
-    "report": ":ASSEMBLE",
-}
-PATIENCE = 180  # seconds, after which a peer is stopped
+EQCELL = Path(sys.executable).with_name("eqcell")
 TIMED_CALL = Path(__file__).with_name("timed_call.py")
+DESIGN = "--droplets --genes 8000 --isoforms 2.5 --depth 1200 --duplicates 0.2 --shares 30,22,16,12,9,6,3,2"
+DESIGN += " --markers 25 --type-switches 80 --read-length 90 --ambient 8 --donors 3 --batches 2 --batch-effect 0.1"
+COMPARISON = "--condition", "batch", "--control", "batch1", "--covariates", "donor"
+ATLAS_CELLS = 2000
+LONG = 15  # seconds of `count` or `analyze`, past which Python, with the same work from files to files, is not timed
+STEPS = "ambient", "cluster", "annotate", "markers", "isoforms", "compare", "quantify", "evaluate"
+FEATURES = "count", "quality", *STEPS, "report", "analyze"
+# The pipeline's processes, by feature.
+TASKS = {"count": ":READS:|:LOAD", "quality": ":LOAD", "report": ":ASSEMBLE", "analyze": "EQCELL:(?!READS)"}
+TASKS |= {step: f":{step.upper()}" for step in STEPS}
+
+Costs = dict[str, dict[str, Cost]]  # by feature, then by column
+sizes = click.option("--cells", "sizes", multiple=True, default=[2000, 20_000], help="Sizes of the inputs.")
 
 
-@dataclass(frozen=True)
-class Study:
-    """Simulated reads in `folder`, and in `folder/results` what the later features start from."""
-
-    folder: Path
-
-    @classmethod
-    def simulated(cls, folder: Path, cells: int, seed: int) -> "Study":
-        if not (folder / "results/report.html").exists():
-            sizes = "--cells", cells, "--empty-droplets", 10 * cells, "--seed", seed
-            cost_of(BIN / "eqcell", "simulate", "reads", *DESIGN.split(), *sizes, "--barcodes", ONLIST, "-o", folder)
-            reference = "--transcriptome", "cdna.fa.gz", "--t2g", "t2g.tsv"
-            cost_of(BIN / "eqcell", "run", "--input", "samples.csv", "--protocol", "10xv3", *reference, cwd=folder)
-        return cls(folder)
-
-    @property
-    def counting(self) -> list[object]:
-        return [self.folder / "samples.csv", "--protocol", "10xv3", "--index", self.folder / "results/index"]
-
-    def command(self, feature: str) -> list[object]:
-        """Markers and clusters are of genes, as their peers' are."""
-        results = self.folder / "results"
-        inputs = {
-            "count": self.counting,
-            "markers": [results / "genes.h5ad"],
-            "cluster": [results / "genes.h5ad"],
-            "isoforms": [results / "tcc.h5ad"],
-            "quantify": [results / "tcc.h5ad", "--earlier", results],
-            "evaluate": [results / "genes.h5ad", "--earlier", results],
-            "report": [results],
-        }
-        return [BIN / "eqcell", feature, *inputs[feature], "-o", "out"]
-
-    def kb(self) -> list[object]:
-        options = "-i", self.folder / "results/index/kallisto.idx", "-g", self.folder / "t2g.tsv", "-x", "10xv3"
-        more = "-t", os.cpu_count(), "--strand", "forward", "--tcc", "--h5ad", "-o", "out"
-        return [BIN / "kb", "count", *options, *more, *sorted(self.folder.glob("reads/*"))]
+@click.group(help=__doc__)
+def main() -> None:
+    pass
 
 
-def run(command: list[object], cache: Path, **options: object) -> Cost:
-    """Run in an empty folder, with numba's cache in `cache`."""
-    with TemporaryDirectory(dir=cache.parent) as scratch:
-        return cost_of(*command, cwd=scratch, env={**os.environ, "NUMBA_CACHE_DIR": str(cache)}, **options)
-
-
-def emptied(cache: Path) -> Path:
-    shutil.rmtree(cache, ignore_errors=True)
-    return cache
-
-
-def in_python(study: Study, tool: str, feature: str, cache: Path) -> dict[str, Cost]:
-    """Return the costs of a process's first call, which imports and compiles, and of its best later one."""
-    cost = run([sys.executable, TIMED_CALL, tool, feature, study.folder, "repeat"], emptied(cache))
-    first, *later = map(float, cost.printed.split())
-    return {"cold": replace(cost, wall=first), "warm": replace(cost, wall=min(later))}
-
-
-def of_feature(study: Study, feature: str) -> dict[str, Cost]:
-    cache, costs = study.folder / "cache", {}
-    costs["command cold"] = run(study.command(feature), emptied(cache))
-    costs["command warm"] = run(study.command(feature), cache)
-    if feature == "report":  # it has no peer, and no function
-        return costs
-    costs |= {f"Python {state}": cost for state, cost in in_python(study, "eqcell", feature, cache).items()}
-    peer = study.kb() if feature == "count" else [sys.executable, TIMED_CALL, "peer", feature, study.folder]
-    costs["peer command cold"] = first = run(peer, emptied(cache), patience=PATIENCE)
-    if first.wall > PATIENCE / 2:  # then compiling is a small part, and more runs would only take long
-        return costs
-    costs["peer command warm"] = run(peer, cache)
-    if feature != "count":
-        costs |= {f"peer Python {state}": cost for state, cost in in_python(study, "peer", feature, cache).items()}
-    return costs
-
-
-def of_pipeline(study: Study) -> dict[str, dict[str, Cost]]:
-    """Return the whole run, and by feature the summed time of its tasks. Nextflow's memory samples miss short ones."""
-    costs: dict[str, dict[str, Cost]] = {feature: {} for feature in (*TASKS, "all")}
-    cache, out = emptied(study.folder / "cache"), study.folder / "timed"
-    (config := study.folder / "raw.config").write_text("trace.raw = true")
-    for state in "cold", "warm":
-        words = [BIN / "eqcell", "run", "-c", config, "--input", *study.counting, "--outdir", out]
-        costs["all"][f"pipeline {state}"] = run(words, cache)
-        tasks = pd.read_csv(out / "pipeline/trace.tsv", sep="\t")
-        for feature, pattern in TASKS.items():
-            seconds = tasks.loc[tasks["name"].str.contains(pattern), "realtime"].sum() / 1000
-            costs[feature][f"pipeline {state}"] = Cost(seconds, float("nan"))
-    return costs
-
-
-def floors(study: Study) -> str:
-    """What no change to eqcell could save."""
-    cache = study.folder / "cache"
-    (empty := study.folder / "empty.nf").write_text("workflow {}")
-    options = "-i", study.folder / "results/index/kallisto.idx", "-x", "10xv3", "-t", os.cpu_count(), "--fr-stranded"
-    commands = {
-        "`kallisto bus`": kallisto.command("bus", *options, "-o", "out", *sorted(study.folder.glob("reads/*"))),
-        "importing AnnData and numba": [sys.executable, "-c", "import anndata, numba, os; os._exit(0)"],
-        "an empty Nextflow run": [BIN / "eqcell", "nextflow", "run", empty],
-        "`eqcell --help`": [BIN / "eqcell", "--help"],
-    }
-    return "; ".join(f"{name} {run(words, cache).wall:.2f} s" for name, words in commands.items())
-
-
-def table(costs: dict[str, dict[str, Cost]]) -> str:
-    """Give each entry as cold / warm seconds, and the peak memory of either."""
-
-    def entry(own: dict[str, Cost], name: str) -> str:
-        both = [own[key] for state in ("cold", "warm") if (key := f"{name} {state}") in own]
-        times = " / ".join(f"{'' if cost.finished else 'over '}{cost.wall:.{1 + (cost.wall < 1)}f}" for cost in both)
-        peak = max((cost.peak_gb for cost in both), default=0)
-        return f"{times} s, {peak:.1f} GB" if peak > 0 else times and f"{times} s"
-
-    names = ["pipeline", "command", "peer command", "Python", "peer Python"]
-    rows = [["", *(name[0].upper() + name[1:] for name in names)], ["---"] * (1 + len(names))]
-    rows += [[feature, *(entry(own, name) for name in names)] for feature, own in costs.items()]
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
-
-
-@click.command(help=__doc__)
+@main.command()
 @click.argument("folder", type=Path)
-@click.option("--cells", multiple=True, type=int, default=[2000, 20_000], help="Sizes of the inputs.")
-@click.option("--only", multiple=True, type=click.Choice([*TASKS, "pipeline"]), help="Features to time.")
-@click.option("--seed", default=0, help="Another gives inputs that nothing was tuned to.")
-def main(folder: Path, cells: tuple[int, ...], only: tuple[str, ...], seed: int) -> None:
-    for size in cells:
-        study, costs = Study.simulated(folder.resolve() / f"{size}_{seed}", size, seed), {}
-        if not only or "pipeline" in only:
-            costs = of_pipeline(study)
-        for feature in TASKS:
-            if not only or feature in only:
-                costs[feature] = costs.get(feature, {}) | of_feature(study, feature)
-        print(f"\n{size:,} cells\n\n{table(costs)}\n\nFloors: {floors(study)}", flush=True)
+@sizes
+def prepare(folder: Path, sizes: tuple[int, ...]) -> None:
+    """Simulate the reads, and make from them what each feature starts from."""
+    for cells in sizes:
+        study = folder.resolve() / str(cells)
+        if not (study / "samples.csv").exists():
+            numbers = "--cells", cells, "--empty-droplets", cells, "--barcodes", peers.onlist()
+            cost_of(EQCELL, "simulate", "reads", *DESIGN.split(), *numbers, "-o", study)
+        if not (study / "counted/tcc.h5ad").exists():
+            built = next(folder.resolve().glob("*/counted/index"), None)  # all sizes have the same transcripts
+            reference = ("--index", built) if built else ("--transcriptome", "cdna.fa.gz", "--t2g", "t2g.tsv")
+            cost_of(EQCELL, "count", "samples.csv", "--protocol", "10xv3", *reference, "-o", "counted", cwd=study)
+        write_genes(study)
+        cost_of(EQCELL, "cluster", "genes.h5ad", "--no-doublets", "-o", "clustered", cwd=study)
+
+
+def write_genes(study: Path) -> None:
+    """Write the counted cells by genes: as one matrix, as Cell Ranger's files, and as a labelled atlas."""
+    genes = eqcell.gene_counts(eqcell.read_counts(study / "counted/tcc.h5ad"))
+    truth = pd.read_csv(study / "truth/cells.csv", usecols=["sample", "barcode", "cell_type"])
+    types = genes.obs[["sample", "barcode"]].astype(str).merge(truth, "left")["cell_type"].to_numpy()
+    genes = ad.AnnData(genes.X, genes.obs[["sample", "donor", "batch"]], genes.var[[]])
+    genes.write_h5ad(study / "genes.h5ad")
+    atlas = ad.AnnData(genes.X, pd.DataFrame({"cell_type": types}, genes.obs_names), genes.var)[pd.notna(types)]
+    atlas[:: max(atlas.n_obs // ATLAS_CELLS, 1)].copy().write_h5ad(study / "atlas.h5ad")
+    (study / "matrices").mkdir(exist_ok=True)
+    samples = genes.obs.groupby("sample", observed=True).indices
+    for sample, rows in samples.items():
+        write_tenx(study / f"matrices/{sample}.h5", genes.X[rows], genes.obs_names[rows], genes.var)
+    sheet = pd.DataFrame({"sample": list(samples), "matrix": [f"{sample}.h5" for sample in samples]})
+    sheet.to_csv(study / "matrices/samples.csv", index=False)
+
+
+def run(study: Path, *command: object) -> Cost:
+    """Run eqcell in an empty folder, with the benchmark's own cache of compiled kernels."""
+    with TemporaryDirectory(dir=study) as scratch:
+        return cost_of(*command, cwd=scratch, env=os.environ | {"NUMBA_CACHE_DIR": str(study.parent / "cache")})
+
+
+def counting(study: Path) -> list[object]:
+    return [study / "samples.csv", "--protocol", "10xv3", "--index", study / "counted/index"]
+
+
+def atlas(study: Path) -> list[object]:
+    return ["--atlas", study / "atlas.h5ad", "--atlas-labels", "cell_type"]
+
+
+def by_command(study: Path, feature: str) -> Cost:
+    """Features work on genes, as their peers do, unless they need classes. `report` draws what `analyze` left."""
+    genes, classes, earlier = study / "genes.h5ad", study / "counted/tcc.h5ad", ("--earlier", study / "clustered")
+    words = {
+        "count": counting(study),
+        "cluster": [genes, "--no-doublets"],  # which are timed under quality
+        "annotate": [genes, *earlier, *atlas(study)],
+        "isoforms": [classes],
+        "compare": [genes, *earlier, *COMPARISON],
+        "quantify": [classes, *earlier],
+        "evaluate": [genes, *earlier],
+        "report": [study / "analysed"],
+        "analyze": [study / "matrices/samples.csv"],
+    }
+    if feature == "analyze":
+        shutil.rmtree(study / "analysed", ignore_errors=True)
+    out = study / "analysed" if feature == "analyze" else "out"
+    return run(study, EQCELL, feature, *words.get(feature, [genes]), "-o", out)
+
+
+def calls_of(cost: Cost) -> list[tuple[float, ...]]:
+    """Return the seconds that each of timed_call.py's calls took, and when it ended."""
+    return [tuple(map(float, line.split()[1:])) for line in cost.printed.splitlines() if line.startswith("timed ")]
+
+
+def by_peer(study: Path, feature: str, patience: float) -> dict[str, Cost]:
+    """Time a peer in one process. Its command is that process up to the end of the first call."""
+    command = [sys.executable, TIMED_CALL, "peer", feature, study]
+    if feature == "count":
+        command = peers.kb(study / "counted/index/kallisto.idx", study / "t2g.tsv", study / "samples.csv")
+    with TemporaryDirectory(dir=study) as scratch:
+        start, cost = time.time(), cost_of(*command, cwd=scratch, patience=patience)
+    if not (calls := calls_of(cost)):
+        return {"peer command": cost}
+    (first, end), *later = calls
+    costs = {"peer command": Cost(end - start, cost.peak_gb), "peer first": Cost(first, nan)}
+    return costs | ({"peer later": Cost(min(later)[0], nan)} if later else {})
+
+
+def of_feature(study: Path, feature: str, patience: float) -> Costs:
+    costs = {} if feature == "quality" else {"command": by_command(study, feature)}  # it has no command
+    if feature == "report":  # it has no function, and no peer
+        return {feature: costs}
+    if feature not in ("count", "analyze") or costs["command"].wall < LONG:
+        first, *later = calls_of(run(study, sys.executable, TIMED_CALL, "eqcell", feature, study))
+        costs |= {"first": Cost(first[0], nan)} | ({"later": Cost(min(later)[0], nan)} if later else {})
+    ours = costs.get("command") or costs["first"]
+    return {feature: costs | by_peer(study, feature, max(patience, 2.1 * ours.wall))}
+
+
+def of_cold(study: Path) -> Costs:
+    """Run the commands in turn from an empty cache, so that each compiles what no earlier one has."""
+    shutil.rmtree(study.parent / "cache", ignore_errors=True)
+    return {feature: {"cold": by_command(study, feature)} for feature in ("count", *STEPS, "analyze", "report")}
+
+
+def of_pipeline(study: Path) -> Costs:
+    """Return the whole run, and by feature the summed time of its tasks. Nextflow's memory samples miss short ones."""
+    (config := study / "raw.config").write_text("trace.raw = true")
+    shutil.rmtree(out := study / "piped", ignore_errors=True)
+    flags = "--input", *counting(study), *atlas(study), *COMPARISON, "--outdir", out
+    whole, tasks = run(study, EQCELL, "run", "-c", config, *flags), pd.read_csv(out / "pipeline/trace.tsv", sep="\t")
+    seconds = {
+        feature: tasks["realtime"][tasks["name"].str.contains(own)].sum() / 1000 for feature, own in TASKS.items()
+    }
+    return {feature: {"pipeline": Cost(own, nan)} for feature, own in seconds.items()} | {"all": {"pipeline": whole}}
+
+
+def of_floors(study: Path) -> Costs:
+    """What no change to eqcell could save."""
+    (empty := study / "empty.nf").write_text("workflow {}")
+    options = "-i", study / "counted/index/kallisto.idx", "-x", "10xv3", "-t", thread_count(), "--fr-stranded"
+    commands = {
+        "`kallisto bus`": kallisto.command("bus", *options, "-o", "out", *sorted(study.glob("reads/*"))),
+        "importing AnnData and numba": [sys.executable, "-c", "import anndata, numba, os; os._exit(0)"],
+        "an empty Nextflow run": [EQCELL, "nextflow", "run", empty],
+    }
+    return {"floors": {name: run(study, *words) for name, words in commands.items()}}
+
+
+@main.command("time")
+@click.argument("folder", type=Path)
+@sizes
+@click.option("--only", multiple=True, type=click.Choice([*FEATURES, "cold", "pipeline", "floors"]), help="Redo these.")
+@click.option("--patience", default=20.0, help="Seconds after which a peer is stopped, or 2.1 times eqcell's if more.")
+@click.option("--minutes", default=inf, help="Start nothing more after so long.")
+def time_all(folder: Path, sizes: tuple[int, ...], only: tuple[str, ...], patience: float, minutes: float) -> None:
+    """Time what has not been timed yet, saving each part as it ends, and print the tables."""
+    compiled, deadline = False, time.perf_counter() + 60 * minutes
+    for cells in sorted(sizes):
+        study = folder.resolve() / str(cells)
+        parts = {"cold": of_cold, "floors": of_floors} if cells == min(sizes) else {}
+        for feature in "analyze", "report", "quality", *STEPS, "count":
+            parts[feature] = partial(of_feature, feature=feature, patience=patience)
+        for name, part in (parts | {"pipeline": of_pipeline}).items():
+            saved, start = study / f"times/{name}.json", time.perf_counter()
+            if start > deadline or (name not in only if only else saved.exists()):
+                continue
+            if name != "cold" and not compiled:
+                run(study, EQCELL, "warm-up")
+                compiled = True
+            costs = part(study)
+            saved.parent.mkdir(exist_ok=True)
+            saved.write_text(json.dumps(costs, default=lambda cost: astuple(replace(cost, printed=""))))
+            click.echo(f"{cells:,} cells, {name}: done in {time.perf_counter() - start:.0f} s", err=True)
+    click.get_current_context().invoke(table, folder=folder, sizes=sizes)
+
+
+@main.command()
+@click.argument("folder", type=Path)
+@sizes
+def table(folder: Path, sizes: tuple[int, ...]) -> None:
+    """Print what has been timed, as Markdown."""
+    for cells in sorted(sizes):
+        costs: Costs = {feature: {} for feature in (*FEATURES, "all", "floors")}
+        for saved in folder.glob(f"{cells}/times/*.json"):
+            for feature, own in json.loads(saved.read_text()).items():
+                costs[feature] |= {column: Cost(*values) for column, values in own.items()}
+        floors = "; ".join(f"{name} {entry(cost, memory=False)} s" for name, cost in costs.pop("floors").items())
+        rows = [{"": feature} | row_of(own) for feature, own in costs.items()]
+        columns = [name for name in rows[0] if not name or any(row[name] for row in rows)]
+        lines = [columns, ["---"] * len(columns), *([row[name] for name in columns] for row in rows)]
+        print(f"### {cells:,} cells\n", *(f"| {' | '.join(line)} |" for line in lines), sep="\n")
+        print(f"\nFloors: {floors}.\n" if floors else "")
+
+
+def row_of(costs: dict[str, Cost]) -> dict[str, str]:
+    def entries(*names: str, memory: bool = True) -> str:
+        return " / ".join(entry(costs[name], memory) for name in names if name in costs)
+
+    def ratio(name: str) -> str:
+        if not (ours := costs.get(name)) or not (peer := costs.get(f"peer {name}")):
+            return ""
+        return f"{'' if peer.finished else 'over '}{peer.wall / ours.wall:.1f}"
+
+    return {
+        "Pipeline": entries("pipeline"),
+        "Cold command": entries("cold", memory=False),
+        "Command": entries("command"),
+        "Peer's command": entries("peer command"),
+        "Command, times as fast": ratio("command"),
+        "Python": entries("first", "later"),
+        "Peer's Python": entries("peer first", "peer later"),
+        "Later call, times as fast": ratio("later"),
+    }
+
+
+def entry(cost: Cost, memory: bool) -> str:
+    seconds = f"{cost.wall:.{1 + (cost.wall < 1)}f}" if cost.finished else f"over {cost.wall:.0f}"
+    return f"{seconds} ({cost.peak_gb:.1f} GB)" if memory and cost.peak_gb > 0 else seconds
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ from measure import real_data
 import eqcell
 from eqcell.analysis.simulated import simulate_genes
 from eqcell.evaluation.agreement import adjusted_rand
-from eqcell.evaluation.truth import marker_auc, recovering_genes, true_markers, types_recovered
+from eqcell.evaluation.truth import marker_auc, recovering_genes, true_markers
 from eqcell.simulate.design import Design
 from eqcell.steps.markers import rank
 
@@ -139,7 +139,7 @@ def errors() -> None:
         on = adata.layers["on"][:, order[:50]].toarray()
         match = np.abs(np.corrcoef(on.T, groups.T.astype(float))[:50, 50:])
         treated = adata.var_names[order[:50]][match.argmax(axis=1) == groups.shape[1] - 1].tolist()
-        types = types_recovered(adata.layers["on"][:, order[:300]], adata.obs["cell_type"])
+        types = (recovering_genes(adata.layers["on"][:, order[:300]], adata.obs["cell_type"]) >= 0).sum()
         print(f"Kang, batch={batch}: follow the treatment {treated}; {types} types; {marker_auc(order, truth)}")
 
 

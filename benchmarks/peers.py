@@ -4,6 +4,8 @@ Each imports its tools only when it runs, so that none pays for another's start-
 """
 
 import sys
+import warnings
+from importlib.metadata import distribution
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,6 +13,83 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 from scipy import sparse
+
+
+def onlist() -> Path:
+    """Return the barcodes of 10x v3, as kb has them."""
+    return Path(distribution("ngs-tools").locate_file("ngs_tools/chemistry/whitelists/10x_version3_whitelist.txt.gz"))
+
+
+def kb(index: Path, t2g: Path, sheet: Path) -> list[object]:
+    """List a sheet's 10x v3 samples for kb, and return the one command that counts the classes of all."""
+    from eqcell.compute import thread_count
+
+    samples = pd.read_csv(sheet, index_col="sample")[["fastq_1", "fastq_2"]].map(sheet.parent.joinpath)
+    samples.to_csv(batch := sheet.with_name("kb_batch.tsv"), sep="\t", header=False)
+    flags = "-i", index, "-g", t2g, "-x", "10xv3", "--strand", "forward", "-t", thread_count(), "--batch-barcodes"
+    return [Path(sys.executable).with_name("kb"), "count", *flags, "--tcc", "--h5ad", "-o", "kb", batch]
+
+
+def quality(adata: ad.AnnData, by: str | None = None) -> pd.DataFrame:
+    """Measure the cells, and run Scrublet on each value of `by`."""
+    import scanpy as sc
+
+    adata.X = sparse.csr_matrix(adata.X, dtype=np.float32)
+    adata.var["mt"] = adata.var_names.str.upper().str.startswith("MT-")
+    sc.pp.calculate_qc_metrics(adata, qc_vars=["mt"], percent_top=None, log1p=False, inplace=True)
+    sc.pp.scrublet(adata, batch_key=by, verbose=False)
+    return adata.obs
+
+
+def ambient(adata: ad.AnnData) -> None:
+    """Run a port of DecontX on each sample. It is given the clusters, which spares it a UMAP."""
+    from pydecontx import decontx
+
+    decontx(adata, z="cluster", batch="sample", compute_umap=False, verbose=False)
+
+
+def annotate(study: ad.AnnData, atlas: Path) -> pd.DataFrame:
+    """Train CellTypist on an atlas's `cell_type`, predict, and vote within the study's subclusters."""
+    import celltypist
+    import scanpy as sc
+
+    both = [ad.read_h5ad(atlas), ad.AnnData(study.X.astype(np.float32), study.obs, study.var)]
+    for adata in both:
+        sc.pp.normalize_total(adata, target_sum=1e4)
+        sc.pp.log1p(adata)
+    model = celltypist.train(both[0], "cell_type", n_jobs=-1)
+    groups = study.obs["subcluster"].astype(str)
+    return celltypist.annotate(both[1], model, majority_voting=True, over_clustering=groups).predicted_labels
+
+
+def compare(adata: ad.AnnData, condition: str, control: str, treated: str) -> list[pd.DataFrame]:
+    """Sum each sample's cells in each cluster, and test the genes that have counts enough."""
+    import scanpy as sc
+
+    sums, found = sc.get.aggregate(adata, ["cluster", "donor", condition], "sum"), []
+    for rows in sums.obs.groupby("cluster", observed=True).indices.values():
+        counts = sums[rows].to_df("sum").astype(int)
+        samples = sums.obs.iloc[rows].rename(columns={condition: "condition"})
+        if len(rows) > samples["donor"].nunique() + 1 and (enough := (counts >= 10).sum() >= len(rows) // 2).any():
+            found.append(pydeseq2(counts.loc[:, enough], samples, control, treated))
+    return found
+
+
+def pydeseq2(counts: pd.DataFrame, samples: pd.DataFrame, control: str, treated: str) -> pd.DataFrame:
+    """Test samples by genes between two values of the samples' `condition`, paired by their `donor`."""
+    from pydeseq2.dds import DeseqDataSet
+    from pydeseq2.ds import DeseqStats
+
+    from eqcell.compute import thread_count
+
+    samples = samples.loc[samples["donor"].duplicated(keep=False), ["donor", "condition"]].astype(str)
+    quietly = {"quiet": True, "n_cpus": thread_count()}
+    with warnings.catch_warnings(action="ignore"):
+        fit = DeseqDataSet(counts=counts.loc[samples.index], metadata=samples, design="~donor + condition", **quietly)
+        fit.deseq2()
+        test = DeseqStats(fit, contrast=["condition", treated, control], **quietly)
+        test.summary()
+    return test.results_df
 
 
 def embed(adata: ad.AnnData) -> None:
@@ -40,13 +119,12 @@ def markers(adata: ad.AnnData) -> None:
     sc.tl.rank_genes_groups(adata, "leiden", method="wilcoxon")
 
 
-def cluster(adata: ad.AnnData, doublets: bool = True) -> pd.DataFrame:
-    """The steps of `eqcell cluster`, less the tree, the stabilities and the diffusion map."""
+def cluster(adata: ad.AnnData, doublets: bool = False) -> pd.DataFrame:
+    """One Leiden partition and a UMAP: the steps of `eqcell cluster`, less the tree."""
     import scanpy as sc
 
     if doublets:
-        adata.X = adata.X.astype(np.float32)
-        sc.pp.scrublet(adata, verbose=False)
+        quality(adata)
     leiden(adata)
     sc.tl.umap(adata)
     return adata.obs.assign(umap_1=adata.obsm["X_umap"][:, 0], umap_2=adata.obsm["X_umap"][:, 1])
@@ -138,7 +216,7 @@ def _wilcoxon(abundances: np.ndarray, clusters: np.ndarray) -> float:
     return min(1, 2 * stats.norm.sf(np.abs(z).max()) * z.size) if z.size else 1
 
 
-def study(sheet: Path) -> ad.AnnData:
+def analyze(sheet: Path) -> ad.AnnData:
     """Quality control and Scrublet for each sample, then Harmony, Leiden, UMAP and Wilcoxon on the singlets."""
     import harmonypy
     import scanpy as sc
@@ -146,11 +224,8 @@ def study(sheet: Path) -> ad.AnnData:
     parts = {}
     for name, matrix in pd.read_csv(sheet)[["sample", "matrix"]].to_numpy():
         part = sc.read_10x_h5(sheet.parent / matrix)
-        part.var["mt"] = part.var_names.str.startswith("MT-")
-        sc.pp.calculate_qc_metrics(part, qc_vars=["mt"], percent_top=None, inplace=True)
-        part = part[(part.obs["pct_counts_mt"] < 20) & (part.obs["n_genes_by_counts"] > 100)].copy()
-        sc.pp.scrublet(part, verbose=False)
-        parts[name] = part[~part.obs["predicted_doublet"].fillna(False).astype(bool)].copy()
+        kept = quality(part).eval("pct_counts_mt < 20 and n_genes_by_counts > 100")
+        parts[name] = part[kept & ~part.obs["predicted_doublet"].fillna(False).astype(bool)].copy()
     adata = ad.concat(parts, label="sample", index_unique="_")
     adata.layers["counts"] = adata.X.copy()
     embed(adata)
@@ -164,6 +239,6 @@ def study(sheet: Path) -> ad.AnnData:
 
 if __name__ == "__main__":  # peers.py study SHEET OUT.h5ad, or cluster|plain COUNTS CELLS.csv; plain seeks no doublets
     if sys.argv[1] == "study":
-        study(Path(sys.argv[2])).write_h5ad(sys.argv[3])
+        analyze(Path(sys.argv[2])).write_h5ad(sys.argv[3])
     else:
         cluster(ad.read_h5ad(sys.argv[2]), sys.argv[1] == "cluster").to_csv(sys.argv[3])

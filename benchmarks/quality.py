@@ -6,6 +6,7 @@ import anndata as ad
 import click
 import numpy as np
 import pandas as pd
+import peers
 from measure import real_data
 from scipy import sparse
 from sklearn.metrics import average_precision_score, roc_auc_score
@@ -29,16 +30,6 @@ def judged(counts: sparse.csr_array, like: ad.AnnData, **options: object) -> pd.
 
 def dropped(counts: sparse.csr_array, like: ad.AnnData) -> np.ndarray:
     return (judged(counts, like, doublets=False)["status"] != "cell").to_numpy()
-
-
-def scanpys(adata: ad.AnnData, by: str | None = None) -> pd.DataFrame:
-    """The quality control of scanpy's tutorial."""
-    import scanpy as sc
-
-    adata.X, adata.var["mt"] = sparse.csr_matrix(adata.X, dtype=np.float32), mitochondrial(adata.var)
-    sc.pp.calculate_qc_metrics(adata, qc_vars=["mt"], percent_top=None, log1p=False, inplace=True)
-    sc.pp.scrublet(adata, batch_key=by, verbose=False)
-    return adata.obs
 
 
 def show(rows: dict[object, dict[str, object]]) -> None:
@@ -115,7 +106,7 @@ def doublets(peer: bool) -> None:
         truth, depths = np.asarray(truth, bool), [drained(counts, share, rng) for share in (1, 0.5, 0.25)]
         found = {"eqcell": [judged(own, adata, keep_all=True) for own in depths]}
         if peer:
-            found["Scrublet"] = [scanpys(ad.AnnData(own, var=adata.var[[]])) for own in depths]
+            found["Scrublet"] = [peers.quality(ad.AnnData(own, var=adata.var[[]])) for own in depths]
         for method, runs in found.items():
             flags = [np.asarray(obs.get("predicted_doublet", obs.get("doublet")), bool) for obs in runs]
             rows[name, method] = {
@@ -141,7 +132,10 @@ def speed(samples: int, cells: int, peer_samples: int) -> None:
         obs = pd.DataFrame({"sample": np.repeat(np.arange(number).astype(str), cells)}).rename(index=str)
         return ad.AnnData(matrix, obs.astype("category"), adata.var[[]])
 
-    methods = {"eqcell": (eqcell.tl.quality, samples), "scanpy": (lambda own: scanpys(own, "sample"), peer_samples)}
+    methods = {
+        "eqcell": (eqcell.tl.quality, samples),
+        "scanpy": (lambda own: peers.quality(own, "sample"), peer_samples),
+    }
     for name, (method, number) in methods.items():
         if number:
             method(study(1)[: 4200 if name == "scanpy" else 500].copy())

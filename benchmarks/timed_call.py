@@ -1,6 +1,6 @@
-"""Call one feature from Python, for interfaces.py: timed_call.py eqcell|peer FEATURE STUDY [repeat]
+"""Call one feature from Python, for interfaces.py: timed_call.py eqcell|peer FEATURE FOLDER
 
-Prints the seconds of each call, of which `repeat` makes up to six. The matrix is read before the clock starts, and the
+After each call it prints the seconds taken and the time of day. The matrix is read before the clock starts, and the
 tool is imported after.
 """
 
@@ -11,36 +11,52 @@ from pathlib import Path
 import anndata as ad
 import pandas as pd
 
-tool, feature, study = sys.argv[1], sys.argv[2], Path(sys.argv[3])
-results, on_classes = study / "results", feature in ("isoforms", "quantify")
+tool, feature, folder = sys.argv[1], sys.argv[2], Path(sys.argv[3])
+ON_CLASSES = feature in ("isoforms", "quantify")
+OURS = {
+    "count": {"protocol": "10xv3", "index": folder / "counted/index"},
+    "cluster": {"doublets": False},
+    "annotate": {"atlas": folder / "atlas.h5ad", "atlas_labels": "cell_type"},
+    "compare": {"condition": "batch", "control": "batch1", "covariates": "donor"},
+}
+THEIRS = {
+    "quality": ["sample"],
+    "annotate": [folder / "atlas.h5ad"],
+    "isoforms": [folder / "counted/index/kallisto.idx"],
+    "compare": ["batch", "batch1", "batch2"],
+    "quantify": [folder / "counted/index/kallisto.idx"],
+}
 
 
-def matrix() -> ad.AnnData:
-    """Return counts with their cells, and no more."""
-    adata = ad.read_h5ad(results / ("tcc.h5ad" if on_classes else "genes.h5ad"))
-    if feature == "quantify":
-        adata.obs["cluster"] = pd.read_csv(results / "cells.csv", dtype=str)["cluster"].to_numpy()
-    return adata if on_classes else ad.AnnData(adata.X, adata.obs, adata.var[[]])
+def given() -> ad.AnnData | Path:
+    """Return the feature's sheet, or counts with the clusters if it builds on them."""
+    if feature in ("count", "analyze"):
+        return folder / ("samples.csv" if feature == "count" else "matrices/samples.csv")
+    adata = ad.read_h5ad(folder / ("counted/tcc.h5ad" if ON_CLASSES else "genes.h5ad"))
+    if feature in ("annotate", "compare", "quantify") or (tool, feature) == ("peer", "ambient"):
+        clusters = pd.read_csv(folder / "clustered/cells.csv", usecols=["cluster", "subcluster"], dtype="category")
+        adata.obs = adata.obs.join(clusters.set_axis(adata.obs_names))
+    return adata
 
 
-def call(adata: ad.AnnData | None) -> None:
+def call(counts: ad.AnnData | Path, turn: int) -> None:
     if tool == "peer":
         import peers
 
-        getattr(peers, feature)(adata, *[results / "index/kallisto.idx"] * on_classes)
+        getattr(peers, feature)(counts, *THEIRS.get(feature, []))
         return
     import eqcell
 
-    if feature == "count":
-        eqcell.count_reads(study / "samples.csv", "out", protocol="10xv3", index=results / "index")
+    if isinstance(counts, Path):
+        (eqcell.count_reads if feature == "count" else eqcell.analyze)(counts, f"out{turn}", **OURS.get(feature, {}))
     else:
-        getattr(eqcell.tl, feature)(adata)
+        getattr(eqcell.tl, feature)(counts, **OURS.get(feature, {}))
 
 
-for turn in range(6 if "repeat" in sys.argv else 1):
-    given = None if feature == "count" else matrix()
+for turn in range(4):
+    counts = given()
     start = time.perf_counter()
-    call(given)
-    print(seconds := time.perf_counter() - start, flush=True)
-    if turn and seconds > 3:
+    call(counts, turn)
+    print("timed", seconds := time.perf_counter() - start, time.time(), flush=True)
+    if turn and seconds > 0.5:
         break
