@@ -180,7 +180,7 @@ def of_floors(study: Path) -> Costs:
 @click.argument("folder", type=Path)
 @sizes
 @click.option("--only", multiple=True, type=click.Choice([*FEATURES, "cold", "pipeline", "floors"]), help="Redo these.")
-@click.option("--patience", default=20.0, help="Seconds after which a peer is stopped, or 2.1 times eqcell's if more.")
+@click.option("--patience", default=40.0, help="Seconds after which a peer is stopped, or 2.1 times eqcell's if more.")
 @click.option("--minutes", default=inf, help="Start nothing more after so long.")
 def time_all(folder: Path, sizes: tuple[int, ...], only: tuple[str, ...], patience: float, minutes: float) -> None:
     """Time what has not been timed yet, saving each part as it ends, and print the tables."""
