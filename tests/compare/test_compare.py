@@ -84,7 +84,7 @@ def test_groups_with_too_few_cells_are_listed_as_untested(experiment, tmp_path):
     adata.obs.loc[(adata.obs["kind"] == "c") & (adata.obs["treatment"] == "drug"), "kind"] = "new"
     found = compared(adata)
     untested = found["comparisons"].set_index("group")["untested"]
-    assert untested["new"].startswith("0 of the 4 samples of ctrl have 10 cells")
+    assert untested["new"] == "it needs 10 cells in 3 samples of ctrl, and has them in 0 of 4"
     assert set(found["differential_expression"]["group"]) == set(untested.index[untested == ""]) == {"a", "b"}
     assert found["differential_abundance"].query("fdr <= 0.05")["group"].tolist() == ["c", "new"]
     apart = tl.compare(adata, condition="treatment", pool_by="treatment", copy=True)
