@@ -7,7 +7,9 @@ import pytest
 from scipy import sparse
 
 import eqcell
+from eqcell.analysis.step import run_step
 from eqcell.errors import InputError
+from eqcell.io.exchange import hand_on, take_over
 from eqcell.steps.annotate import genes
 from eqcell.steps.annotate.options import CATALOGUE, Options
 from eqcell.steps.annotate.run import run
@@ -253,6 +255,12 @@ def test_a_type_that_the_atlas_lacks_gets_no_name(tmp_path, without):
     result = annotated(drawn(), **atlas_at(tmp_path / "atlas.h5ad", without))
     assert names_in(result) == [leaf if leaf != without else "" for leaf in TYPES]
     assert result.figures["named_cells"] == 200
+
+
+def test_a_result_that_names_a_file_passes_between_the_pipelines_tasks(tmp_path):
+    options = Options(**atlas_at(tmp_path / "atlas.h5ad"))
+    hand_on(tmp_path / "result.h5ad", run_step(Study.of(drawn(cells=10)), "annotate", options))
+    assert take_over(tmp_path / "result.h5ad")["parameters"]["atlas"] == "atlas.h5ad"
 
 
 def test_an_unfit_atlas_is_refused(tmp_path):

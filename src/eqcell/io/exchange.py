@@ -43,7 +43,7 @@ def _packed(value: Any) -> Any:
         return {"columns": as_json(list(value)), "table": value.set_axis(range(value.shape[1]), axis=1)}
     if isinstance(value, pd.Series | pd.api.extensions.ExtensionArray):
         return {"column": pd.Series(value).reset_index(drop=True).to_frame("values")}
-    return {"json": as_json(value)} if isinstance(value, str | int | float | list | tuple | None) else value
+    return {"json": as_json(value)} if isinstance(value, str | Path | int | float | list | tuple | None) else value
 
 
 def _unpacked(value: Any) -> Any:

@@ -36,10 +36,10 @@ def of(options: Options, cells: pd.DataFrame, *, called: bool, doublets: bool) -
             "a likelihood ratio against the Dirichlet-multinomial ambient model of Lun et al. (2019).",
             _EMPTY_DROPS,
         ),
-        (not chosen, "Wells and barcodes with far fewer counts than the rest of their sample were dropped.", None),
+        (not chosen, "Wells and barcodes were kept unless they had far fewer counts than their sample's others.", None),
         (
             not chosen and cells["mito_share"].any(),
-            "Cells with a far higher mitochondrial share than the cells most like them were dropped.",
+            "Cells were kept unless their mitochondrial share was far higher than that of the cells most like them.",
             None,
         ),
         (doublets, DOUBLETS, SCRUBLET),
