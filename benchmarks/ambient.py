@@ -10,7 +10,9 @@ from quality import cells_of, show
 from scipy import sparse
 
 import eqcell
+from eqcell.analysis.simulated import simulate_genes
 from eqcell.simulate.damage import drained, soup_for
+from eqcell.simulate.design import Design
 
 
 def cleaned(
@@ -56,6 +58,10 @@ def real() -> None:
         counts, adata = cells_of(path.stem)
         left, shares = cleaned(counts, adata)
         rows[path.stem] = {"share": np.median(shares), "kept": left.sum() / counts.sum()}
+    for fold in 20, 1000:  # markers that all other types express a little look exactly like a soup
+        adata = simulate_genes(Design(cells=3000, genes=8000, markers=40, marker_fold=fold))
+        left, shares = cleaned(sparse.csr_array(adata.X), adata)
+        rows[f"simulated, {fold}-fold markers"] = {"share": np.median(shares), "kept": left.sum() / adata.X.sum()}
     show(rows)
 
     counts, adata = cells_of("tenx_human_mouse_1k")

@@ -9,7 +9,7 @@ from eqcell.compute import blocks, in_parallel, kernel
 from eqcell.numerics.groups import pooled
 from eqcell.steps.ambient.soup import fit, soup_from_cells
 
-MOST = 0.6  # share of a cell
+HIGHEST_SHARE = 0.6  # of a cell
 _FULLER = 10  # times the soup of an empty droplet, at most, is in one with a cell
 _BLOCK = 2_000_000  # non-zeros
 _PRIOR = 3  # stray counts that a group's share is worth, beside a cell's own
@@ -45,13 +45,13 @@ def cleaned(
     if (found := fit(sums[:, seen], np.bincount(groups), soup[seen], _FULLER * empty_size)) is None:
         return Cleaned(soup, None, stray)
     tables = np.zeros((*sums.shape, 3), np.float32)
-    tables[:, seen] = np.stack([found.telling, found.stray, found.own], axis=2)
-    telling = tables[..., 0].sum(axis=1, dtype=float)
+    tables[:, seen] = np.stack([found.floor, found.stray, found.own], axis=2)
+    floor_sums = tables[..., 0].sum(axis=1, dtype=float)
     shares = found.shares[groups]
 
     def clean(rows: slice) -> None:
         indptr = counts.indptr[rows.start : rows.stop + 1]
-        _clean(indptr, counts.indices, counts.data, groups[rows], tables, telling, shares[rows], stray)
+        _clean(indptr, counts.indices, counts.data, groups[rows], tables, floor_sums, shares[rows], stray)
 
     in_parallel(clean, blocks(counts.indptr, _BLOCK))
     return Cleaned(soup, shares, stray)
@@ -64,13 +64,13 @@ def _clean(
     data: np.ndarray,
     groups: np.ndarray,
     tables: np.ndarray,
-    telling: np.ndarray,
+    floor_sums: np.ndarray,
     shares: np.ndarray,
     stray: np.ndarray,
 ) -> None:
     """Turn each cell's entry of `shares` from its group's into its own, and fill in its `stray` counts.
 
-    `tables` is groups by genes by a `Fit`'s `telling`, `stray` and `own`; `telling` sums the first over the genes.
+    `tables` is groups by genes by a `Fit`'s `floor`, `stray` and `own`; `floor_sums` sums the first over the genes.
     """
     on_floor = np.empty((tables.shape[1] + 1, 2))  # a cell's counts of the genes that its group lacks, and their shares
     for cell in range(len(groups)):
@@ -83,8 +83,8 @@ def _clean(
         for _ in range(3):  # a count far above what the others imply is the cell's own
             found = 0.0
             for gene in range(n):
-                found += min(on_floor[gene, 0], _most(2 * share * total * on_floor[gene, 1]))
-            share = min((found + _PRIOR) / (total * telling[groups[cell]] + _PRIOR / usual), MOST)
+                found += min(on_floor[gene, 0], _highest_count(2 * share * total * on_floor[gene, 1]))
+            share = min((found + _PRIOR) / (total * floor_sums[groups[cell]] + _PRIOR / usual), HIGHEST_SHARE)
         shares[cell] = share
         for entry in range(start, stop):
             count, soup = data[entry], share * total * table[indices[entry], 1]
@@ -93,10 +93,10 @@ def _clean(
                 own *= (_SHAPE + max(count - soup, 0)) / (_SHAPE + own)
                 part = soup / (soup + own)
                 spread = np.sqrt(count * part * (1 - part))
-                stray[entry] = min(count * part - _CAUTION * spread + 0.5, _most(1.5 * soup))
+                stray[entry] = min(count * part - _CAUTION * spread + 0.5, _highest_count(1.5 * soup))
 
 
 @kernel
-def _most(mean: float) -> float:
+def _highest_count(mean: float) -> float:
     """Return about the highest count that this Poisson mean gives."""
     return mean + 3 * np.sqrt(mean) + 1.5

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-MOST = 0.4  # share of a group: a higher floor only means that all its genes are expressed
+HIGHEST_FLOOR = 0.4  # share of a group: a higher floor only means that all its genes are expressed
 CONTRAST = 6  # a gene can be taken to be off where it is this many times lower than elsewhere
 _MARKERS = 10  # of each group, that weigh its part in the soup
 _ABUNDANT = 1000  # genes of the soup, among which the floor is sought
@@ -23,7 +23,7 @@ _NEAR, _FEWEST = 1.6, 4  # a floor has at least `_FEWEST` genes within `_NEAR` t
 @dataclass(frozen=True)
 class Fit:
     shares: np.ndarray  # of each group
-    telling: np.ndarray  # a gene's share of the soup if it is surely on the group's floor, else 0
+    floor: np.ndarray  # a gene's share of the soup if it is surely on the group's floor, else 0
     stray: np.ndarray  # the gene's share of the soup, as the group has it; 0 if it is to be left alone
     own: np.ndarray  # its share of the group's counts that is not soup
 
@@ -67,26 +67,28 @@ def fit(sums: np.ndarray, cells: np.ndarray, soup: np.ndarray, most: float = np.
     sizes = sums.sum(axis=1)
     expected, depths = sizes[:, None] * soup, sizes / cells
     abundant = soup >= np.sort(soup)[-min(_ABUNDANT, len(soup))]
-    shares, telling = _floors(sums[:, abundant], expected[:, abundant])
+    shares, on_floor = _floors(sums[:, abundant], expected[:, abundant])
     highest = np.maximum((_lower(sums[:, abundant]) / expected[:, abundant]).max(axis=0), 1)
-    told = (shares < MOST) & ((telling & (highest > CONTRAST * shares[:, None])).sum(axis=1) >= _FEWEST)
-    if cells[told].sum() < cells.sum() / 5:
+    measured = (shares < HIGHEST_FLOOR) & ((on_floor & (highest > CONTRAST * shares[:, None])).sum(axis=1) >= _FEWEST)
+    if cells[measured].sum() < cells.sum() / 5:
         return None
     # The groups of a sample hold much the same soup, as a share or as molecules a droplet.
-    share, amount = (_weighted_median(each[told], cells[told]) for each in (shares, shares * depths))
+    share, amount = (_weighted_median(each[measured], cells[measured]) for each in (shares, shares * depths))
     usual = np.maximum(share, amount / depths)
-    told &= shares <= np.minimum(2 * usual, most / depths)
-    shares = np.minimum.reduce([np.where(told, shares, usual), shares, most / depths, np.full(len(cells), MOST)])
+    measured &= shares <= np.minimum(2 * usual, most / depths)
+    shares = np.minimum.reduce(
+        [np.where(measured, shares, usual), shares, most / depths, np.full(len(cells), HIGHEST_FLOOR)]
+    )
 
     below = np.nonzero((sums > 0) & (sums < expected))
     part, level = _soup_parts(sums, expected, shares, abundant, below)
     stray, own = np.zeros((2, *sums.shape), np.float32)
     # To remove the soup from a gene that the group expresses in earnest would add as much noise as it takes away.
-    stray[below] = soup[below[1]] * level * ((part > 0.5) | (sums[below] < MOST * expected[below]))
+    stray[below] = soup[below[1]] * level * ((part > 0.5) | (sums[below] < HIGHEST_FLOOR * expected[below]))
     own[below] = shares[below[0]] * stray[below] * (1 / np.minimum(part, 0.99) - 1)
-    on_floor = np.zeros(sums.shape, np.float32)
-    on_floor[:, abundant] = telling * told[:, None] * soup[abundant]
-    return Fit(shares, on_floor, stray, own)
+    floor = np.zeros(sums.shape, np.float32)
+    floor[:, abundant] = on_floor * measured[:, None] * soup[abundant]
+    return Fit(shares, floor, stray, own)
 
 
 def _floors(sums: np.ndarray, expected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

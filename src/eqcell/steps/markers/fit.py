@@ -73,7 +73,7 @@ def _describe(
         "variance": (gene_sums(expression**2, counts) / n_cells - mean**2).clip(0),
         "counts": gene_sums(counts.data, counts),
         "constant": gene_sums(counts.data * np.log(sizes[counts.indices]) - _log_factorials(counts.data), counts),
-        "log_p": log_p_values(counts, genes, cells.witnesses),
+        "log_p": log_p_values(counts, genes, cells.cross_axes),
     }
     if cells.published:
         called = sparse.csc_array((odds > 0, counts.indices, counts.indptr), counts.shape, copy=True)

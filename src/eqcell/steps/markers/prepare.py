@@ -17,7 +17,7 @@ from eqcell.steps.markers.halves import halves_of
 from eqcell.steps.markers.neighbourhoods import Graph, graph_of
 from eqcell.steps.markers.published import expressed_genes, leading_plane
 from eqcell.steps.markers.shards import Shard, column_sums, cut
-from eqcell.steps.markers.significance import Witnesses, witnesses_of
+from eqcell.steps.markers.significance import CrossAxes, cross_axes_of
 
 MIN_CELLS = 10
 MIN_DETECTED = 5  # cells in which a gene must be seen to be tested
@@ -36,7 +36,7 @@ class Prepared:
     design: Design
     graph: Graph
     plane: np.ndarray  # two principal components, for the proximity score
-    witnesses: Witnesses
+    cross_axes: CrossAxes
     few_cell_p: np.ndarray  # each gene's p-value by the test for few cells; empty for many
     detected: np.ndarray  # for each gene, the cells with a count
     tested: np.ndarray  # the genes to fit
@@ -100,7 +100,7 @@ def prepare(
         tested = np.flatnonzero(detected >= MIN_DETECTED)
         points = without_values(halves.joined(), values, groups)
         plane, graph = _widest_plane(points), graph_of(points)
-    witnesses = witnesses_of(halves, groups, values)
+    cross_axes = cross_axes_of(halves, groups, values)
     seen = by_abundance[detected[by_abundance] >= MIN_DETECTED]
     few_cell_p = few_cell_p_values(counts[order], seen, halves, groups, values) if len(order) <= FEW else np.zeros(0)
     return Prepared(
@@ -112,7 +112,7 @@ def prepare(
         design=design,
         graph=graph,
         plane=plane,
-        witnesses=witnesses,
+        cross_axes=cross_axes,
         few_cell_p=few_cell_p,
         detected=detected,
         tested=tested,

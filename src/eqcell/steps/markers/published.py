@@ -7,7 +7,6 @@ from scipy import sparse
 from eqcell.compute import in_parallel, row_blocks
 from eqcell.numerics.blas import serial_blas
 from eqcell.steps.markers.cell_sets import overlaps, packed
-from eqcell.steps.markers.shards import each_count
 
 KEPT_SHARE = 0.3  # of the genes, by mean log expression
 SUPPORT = 70  # per cent of the smaller of two sets that they must have in common
@@ -60,10 +59,9 @@ def leading_plane(counts: sparse.csr_array) -> np.ndarray:
 
 def proximity(on: sparse.csc_array, plane: np.ndarray) -> np.ndarray:
     """Return the standard deviation of each gene's on-cells, averaged over two axes; 0 if none is on."""
-    sizes, genes = np.diff(on.indptr).clip(1), each_count(np.arange(on.shape[1]), on)
-    axes = plane.take(on.indices, axis=0).T.astype(float)
-    means, squares = (np.array([np.bincount(genes, x, len(sizes)) for x in axes**power]) / sizes for power in (1, 2))
-    return np.sqrt((squares - means**2).clip(0)).mean(axis=0)
+    plane, sizes = plane.astype(float), np.diff(on.indptr).clip(1)[:, None]
+    means, squares = np.hsplit(on.T @ np.hstack([plane, plane**2]) / sizes, 2)
+    return np.sqrt((squares - means**2).clip(0)).mean(axis=1)
 
 
 def voting(on: sparse.csc_array, genes: np.ndarray, voters: np.ndarray) -> np.ndarray:

@@ -28,7 +28,7 @@ CELLS_PER_AXIS = 10  # more axes than this allows would be noise, and each costs
 
 
 @dataclass(frozen=True)
-class Witnesses:
+class CrossAxes:
     """For each half of the genes, the axes of the other half."""
 
     halves: np.ndarray  # of the genes, 0 or 1
@@ -40,7 +40,7 @@ class Witnesses:
     tails: np.ndarray  # halves by axes by 2 by points: see `_tail`
 
 
-def witnesses_of(halves: Halves, groups: np.ndarray, values: Sequence[np.ndarray]) -> Witnesses:
+def cross_axes_of(halves: Halves, groups: np.ndarray, values: Sequence[np.ndarray]) -> CrossAxes:
     """Take out of each half's axes what its own depth, the other's and the covariates explain."""
     strata = np.array([_strata(depth, groups) for depth in halves.depths])
     points = halves.points[:, :, : len(groups) // CELLS_PER_AXIS]
@@ -51,7 +51,7 @@ def witnesses_of(halves: Halves, groups: np.ndarray, values: Sequence[np.ndarray
     unbiased = (sizes / np.maximum(sizes - 1, 1))[:, None]
     variances = np.array([group_means(axes[half] ** 2, own) * unbiased for half, own in enumerate(strata)])
     tails = np.array([[_tail(axis) for axis in half.T] for half in axes])
-    return Witnesses(halves.of_genes, axes, halves.depths, strata, sizes, variances, tails)
+    return CrossAxes(halves.of_genes, axes, halves.depths, strata, sizes, variances, tails)
 
 
 def _tail(axis: np.ndarray) -> np.ndarray:
@@ -78,25 +78,25 @@ def _strata(depths: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return combined([groups, places * n_strata[groups] // sizes[groups]], len(groups))[0]
 
 
-def log_p_values(counts: sparse.csc_array, genes: np.ndarray, witnesses: Witnesses) -> np.ndarray:
+def log_p_values(counts: sparse.csc_array, genes: np.ndarray, cross_axes: CrossAxes) -> np.ndarray:
     """Return the natural log of each gene's p-value, corrected for trying both tails of every axis."""
-    (n_cells, n_genes), halves = counts.shape, witnesses.halves[genes]
+    (n_cells, n_genes), halves = counts.shape, cross_axes.halves[genes]
     cells = counts.indices + each_count((halves * n_cells).astype(np.int32), counts)  # within the stacked halves
-    scores = rank_scores(counts, witnesses.depths.take(cells))
-    sums = weighted_sums(scores, cells, counts, witnesses.axes.reshape(2 * n_cells, -1))
+    scores = rank_scores(counts, cross_axes.depths.take(cells))
+    sums = weighted_sums(scores, cells, counts, cross_axes.axes.reshape(2 * n_cells, -1))
 
-    sizes = witnesses.sizes
-    keys = each_count(np.arange(n_genes) * len(sizes), counts) + witnesses.strata.take(cells)
+    sizes = cross_axes.sizes
+    keys = each_count(np.arange(n_genes) * len(sizes), counts) + cross_axes.strata.take(cells)
     first, second = (
         np.bincount(keys, scores.astype(float) ** power, n_genes * len(sizes)).reshape(n_genes, -1) for power in (1, 2)
     )
-    both = np.einsum("gs,hsk->hgk", (second - first**2 / sizes).clip(0), witnesses.variances)
+    both = np.einsum("gs,hsk->hgk", (second - first**2 / sizes).clip(0), cross_axes.variances)
     variances = both[halves, np.arange(n_genes)] + 1e-9
 
     mean = gene_sums(scores, counts) / n_cells
     largest = np.maximum(np.maximum.reduceat(scores, counts.indptr[:-1]) - mean, mean)
     ratios, roots = np.abs(sums) * largest[:, None] / variances, np.empty(sums.shape)
-    for half, tails in enumerate(witnesses.tails):
+    for half, tails in enumerate(cross_axes.tails):
         for axis, tail in enumerate(tails):
             roots[halves == half, axis] = np.interp(ratios[halves == half, axis], *tail)
     evidence = variances * (roots / largest[:, None]) ** 2
