@@ -11,13 +11,13 @@ import shutil
 import sys
 import time
 from dataclasses import replace
-from importlib.metadata import distribution
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 
 import numpy as np
 import pandas as pd
+import peers
 import psutil
 from isal import igzip
 from measure import Cost, cost_of, real_data
@@ -47,7 +47,7 @@ from eqcell.reads.tagging import Tagger
 from eqcell.simulate.design import Design
 
 BIN = Path(sys.executable).parent
-ONLIST = Path(distribution("ngs-tools").locate_file("ngs_tools/chemistry/whitelists/10x_version3_whitelist.txt.gz"))
+ONLIST = peers.onlist()
 HUMAN = Design(genes=50_000, isoforms=4)
 
 

@@ -19,10 +19,11 @@ from eqcell.reads import kallisto
 from eqcell.reads.fastq import Reads
 from eqcell.reads.graph import read_graph
 from eqcell.reads.kallisto import KMER
-from eqcell.reads.kmers import SHARING, Kmers, block_at, find, index_kmers, kmer_at, mixed, ruled_out, twin_of
+from eqcell.reads.kmers import SHARING, Kmers, block_at, expect, find, index_kmers, kmer_at, mixed, ruled_out, twin_of
 
 NOWHERE = 0  # the key of the reads that cannot align
 _APART = 1  # stands for the key of a read that is grouped only with its copies
+_BATCH = 32  # reads whose first k-mers are prefetched together
 _CODES = np.full(256, 4, np.uint8)
 _CODES[list(b"AaCcGgTt")] = [0, 0, 1, 1, 2, 2, 3, 3]
 _JOB_BYTES = 1_300_000_000  # that the rest of a job takes
@@ -76,6 +77,8 @@ def _paths(
     """Set each read's key to a hash of its blocks and their strands, or to NOWHERE or _APART."""
     words = np.zeros(64, np.int64)
     for read in range(len(starts)):
+        if read % _BATCH == 0:
+            expect(kmers, _first_kmers(text, starts[read : read + _BATCH], words))
         length = stops[read] - starts[read]
         if length // 32 + 3 > len(words):
             words = np.zeros(length // 16, np.int64)
@@ -101,6 +104,15 @@ def _paths(
             reach = max(reach, at + ahead)
             at += 1 + _agreeing(words, at, kmers.words, place, forward, min(ahead, last - at))
         keys[read] = key
+
+
+@kernel
+def _first_kmers(text: np.ndarray, starts: np.ndarray, words: np.ndarray) -> np.ndarray:
+    firsts = np.empty(len(starts), np.int64)
+    for read, start in enumerate(starts):
+        _pack(text[start : start + KMER], words)
+        firsts[read] = words[0]
+    return firsts
 
 
 @kernel(forceinline=True)

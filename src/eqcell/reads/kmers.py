@@ -12,6 +12,7 @@ import numpy as np
 from eqcell.compute import kernel
 from eqcell.reads.graph import Graph
 from eqcell.reads.kallisto import KMER
+from eqcell.reads.prefetch import prefetch
 
 SHARING = 10  # k-mers in a row hold the same 22-mer
 _SPAN = 12  # a minimizer starts up to this far into its k-mer
@@ -21,6 +22,7 @@ _CROWD = 16  # slots tried for a minimizer
 _STRIDE = 6  # a signpost for every 2^6 bases
 _MOST_SLOTS = 1 << 31  # that `_home` can reach
 _CROWDED_BYTES = 28  # for each k-mer of the second table, while that is built
+_AHEAD = 64  # entries of the filter that wait for their memory
 
 
 class Kmers(NamedTuple):
@@ -45,7 +47,8 @@ def index_kmers(graph: Graph, room: int) -> Kmers:
     if room < 0 or max(sizes) > _MOST_SLOTS:
         raise MemoryError
     bloom, minimizers = (np.zeros(size, np.int64) for size in sizes)
-    crowded = _fill(bloom, minimizers, words, starts, stops, min(room // _CROWDED_BYTES, _MOST_SLOTS // 2))
+    _fill_bloom(bloom, words, starts, stops)
+    crowded = _fill_minimizers(minimizers, words, starts, stops, min(room // _CROWDED_BYTES, _MOST_SLOTS // 2))
     signposts = np.repeat(np.arange(len(gaps), dtype=np.int32), np.diff(-(-bounds >> _STRIDE)))
     return Kmers(words, bounds, gaps, signposts, bloom, minimizers, crowded)
 
@@ -153,15 +156,25 @@ def _insert(table: np.ndarray, key: int, place: int, tries: int) -> bool:
 
 
 @kernel
-def _fill(
-    bloom: np.ndarray, minimizers: np.ndarray, words: np.ndarray, starts: np.ndarray, stops: np.ndarray, most: int
-) -> np.ndarray:
-    """List the unitigs' 22-mers and minimizers. Return the table of the k-mers, `most` at most, that found no room."""
-    left = [0 for _ in range(0)]  # empty, and typed for numba
+def _fill_bloom(bloom: np.ndarray, words: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> None:
+    waiting, turn = np.zeros((_AHEAD, 2), np.int64), 0
     for unitig in range(len(starts)):
         for place in range(starts[unitig] - SHARING + 1, stops[unitig]):
-            word, bits = _bloom_bits(len(bloom), kmer_at(words, place))
-            bloom[word] |= bits
+            bloom[waiting[turn, 0]] |= waiting[turn, 1]
+            waiting[turn, 0], waiting[turn, 1] = _bloom_bits(len(bloom), kmer_at(words, place))
+            prefetch(bloom, waiting[turn, 0])
+            turn = (turn + 1) % _AHEAD
+    for turn in range(_AHEAD):
+        bloom[waiting[turn, 0]] |= waiting[turn, 1]
+
+
+@kernel
+def _fill_minimizers(
+    table: np.ndarray, words: np.ndarray, starts: np.ndarray, stops: np.ndarray, most: int
+) -> np.ndarray:
+    """List the unitigs' minimizers. Return the table of the k-mers, `most` at most, that found no room."""
+    left, waiting = [0 for _ in range(0)], [(0, 0, 0, 0, 0) for _ in range(0)]  # empty, and typed for numba
+    for unitig in range(len(starts)):
         place = starts[unitig]
         while place < stops[unitig]:
             kmer = kmer_at(words, place)
@@ -169,13 +182,15 @@ def _fill(
             rank, first = _minimizer(kmer, twin)
             last = _SPAN - _minimizer(twin, kmer)[1]  # which comes first on the other strand
             count = 1 + _sharing(words, place, kmer, twin, rank, min(first, stops[unitig] - place - 1))
-            if not (
-                _insert(minimizers, rank, place + first, _CROWD) and _insert(minimizers, rank, place + last, _CROWD)
-            ):
+            prefetch(table, _home(len(table), rank)[0])
+            waiting.append((rank, place, first, last, count))
+            place += count
+        for rank, place, first, last, count in waiting:
+            if not (_insert(table, rank, place + first, _CROWD) and _insert(table, rank, place + last, _CROWD)):
                 left.extend(range(place, place + count))
                 if len(left) > most:
                     raise MemoryError
-            place += count
+        waiting.clear()
     crowded = np.zeros(len(left) * 3 // 2 + 1, np.int64)
     for place in left:
         kmer = kmer_at(words, place)
@@ -191,7 +206,27 @@ def block_at(kmers: Kmers, place: int) -> int:
     return block  # type: ignore[return-value]
 
 
-@kernel(forceinline=True)
+@kernel
+def expect(kmers: Kmers, coming: np.ndarray) -> None:
+    """Prefetch what `ruled_out` and `find` will most likely read for these k-mers, one table after another."""
+    table, (slots, marks, places) = kmers.minimizers, np.empty((3, len(coming)), np.int64)
+    for i, kmer in enumerate(coming):
+        slots[i], marks[i] = _home(len(table), _minimizer(kmer, twin_of(kmer))[0])
+        prefetch(kmers.bloom, _bloom_bits(len(kmers.bloom), kmer)[0])
+        prefetch(table, slots[i])
+    for i, slot in enumerate(slots):
+        places[i] = 0
+        for entry in table[slot : slot + 4]:
+            if entry & ~_PLACE_BITS == marks[i]:
+                places[i] = entry & _PLACE_BITS
+        prefetch(kmers.words, places[i] >> 5)
+        prefetch(kmers.signposts, places[i] >> _STRIDE)
+    for place in places:
+        prefetch(kmers.bounds, kmers.signposts[place >> _STRIDE])
+
+
+# Without numba's runtime, which would count references to every table at each call, while all threads contend for them.
+@kernel(forceinline=True, _nrt=False)
 def find(kmers: Kmers, kmer: int) -> int:
     """Return where a k-mer or its reverse complement first starts, or -1."""
     table, twin = kmers.minimizers, twin_of(kmer)
