@@ -177,8 +177,9 @@ def by_thread(run, reference, count=200):
     seconds, onlist = {}, installed_onlist(PROTOCOLS["10xv3"].onlist)
     blocks = list(islice(fastq.read_blocks(run.sources), count))
     for mate, source in enumerate(run.sources, 1):
-        chunks, unpacking = timed(islice(unpacked(source, fastq.BLOCK), count))
-        sizes, parsing = timed(islice(map(len, fastq._blocks(iter(chunks), source)), len(chunks)))
+        unpacking = timed(map(len, islice(unpacked(source, fastq.BLOCK), count)))[1]
+        sizes, both = timed(map(len, islice(fastq._blocks(unpacked(source, fastq.BLOCK), source), count)))
+        parsing = both - unpacking
         seconds |= {f"unpacking file {mate}": unpacking / sum(sizes), f"parsing file {mate}": parsing / sum(sizes)}
     with TemporaryFile() as tags:
         grouping = Grouping(reference / "index/kallisto.idx", machine_memory())
