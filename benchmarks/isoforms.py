@@ -131,6 +131,7 @@ def switches(folder: Path) -> None:
 def report_alarms(name: str, runs: list[pd.DataFrame]) -> None:
     alarms = sum(table["fdr"].min() <= 0.05 for table in runs)
     print(f"{name}: {alarms} of {len(runs)} runs report a gene; at least {min(map(len, runs))} genes tested")
+    print("  by symbol:", pd.concat(runs).query("fdr <= 0.05")["symbol"].value_counts().to_dict())
 
 
 def null(_: Path) -> None:
