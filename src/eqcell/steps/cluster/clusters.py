@@ -9,22 +9,20 @@ from eqcell.compute import in_parallel
 from eqcell.numerics.neighbours import directions, nearest
 from eqcell.steps.cluster.integration import Embedding, embedded
 from eqcell.steps.cluster.pieces import Cells, Round, members
-from eqcell.steps.cluster.tree import Node, codes_of, mark_types
+from eqcell.steps.cluster.tree import Node, codes_of, mark_types, weigh_subtrees
 
-ROUNDS = (4.0, 20_000), (2.0, 10_000), (2.0, 10_000)  # Leiden's resolution, and the most cells in the graph
+ROUNDS = (6.0, 20_000), (2.0, 10_000), (2.0, 10_000)  # Leiden's resolution, and the most cells in the graph
 FEWEST = 40  # cells in a type that is clustered again
 RUNS, EFFORT = 8, 40_000  # most runs of Leiden in a consensus, and most cells in all of them
 VOTERS = 5  # neighbours that place a cell which had no part in the graph
-REmostS = 3
+RESAMPLES = 3
 KEPT = 0.8  # share of the cells in a resample
 
 
-def tree_of(
-    cells: Cells, embedding: Embedding, *, judged: bool = False, depth: int = 0, usual: float | None = None
-) -> Node:
+def tree_of(cells: Cells, embedding: Embedding, *, judged: bool = False, depth: int = 0) -> Node:
     """Return the whole tree, with stabilities if `judged`. Cells beyond a round's graph follow their neighbours."""
     points, (resolution, most) = embedding.points, ROUNDS[depth]
-    first = Round(cells[:most], points[:most], embedding.space.columns, resolution, usual)
+    first = Round(cells[:most], points[:most], embedding.space.columns, resolution, whole_study=not depth)
     root = first.tree(runs=min(RUNS, EFFORT // len(first.cells)))
     if judged:
         judge(root, first.tree, cells.seed)
@@ -37,12 +35,14 @@ def tree_of(
     def divide(node: Node) -> None:
         if len(own := np.sort(node.cells)) >= FEWEST:
             within = embedded(cells[own], of_a_type=True)
-            node.graft(tree_of(cells[own], within, judged=judged, depth=depth + 1, usual=first.usual), own)
+            node.graft(tree_of(cells[own], within, judged=judged, depth=depth + 1), own)
 
-    if len(root.clusters) > 1 and depth + 1 < len(ROUNDS):
-        in_parallel(divide, root.clusters, None if depth else "Types")
-    if not depth:
-        mark_types(root, first.usual or 0)
+    if len(types := root.clusters) > 1 and depth + 1 < len(ROUNDS):
+        in_parallel(divide, types, None if depth else "Types")
+        if not depth:
+            sums = cells.sums(first.columns, [leaf.own for leaf in root.leaves])
+            weigh_subtrees(types, dict(zip(root.leaves, sums, strict=True)))
+            mark_types(root)
     return root
 
 
@@ -55,7 +55,7 @@ def judge(root: Node, regrow: Callable[[np.ndarray], Node], seed: int) -> None:
     if len(nodes) == 1:
         root.stability = 1.0
         return
-    resamples = [np.sort(random.permutation(n)[: int(np.ceil(KEPT * n))]) for _ in range(REmostS)]
+    resamples = [np.sort(random.permutation(n)[: int(np.ceil(KEPT * n))]) for _ in range(RESAMPLES)]
     leaves, is_cluster = codes_of(root.leaves), np.array([node.is_cluster for node in nodes])
     total, times = np.zeros((2, len(nodes)))
     for chosen, again in zip(resamples, in_parallel(regrow, resamples), strict=True):

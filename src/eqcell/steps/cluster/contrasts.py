@@ -12,7 +12,7 @@ from scipy.special import xlogy
 
 from eqcell.compute import in_parallel, kernel
 
-DEPTH = 3000  # counts a cell at which markers are judged, so that deep and shallow cells meet one standard
+SHALLOW, DEEP = 0.2, 10_000  # depths at which markers are judged besides the study's own: a share of it, and counts
 MARKERS = 10  # of each side
 ERRORS = 2  # standard errors taken off each difference
 MOST_BATCHES = 32  # that are kept apart; the smaller ones share the last place
@@ -21,12 +21,17 @@ RATE_COST = 1.5  # nats, to state that a feature has a rate of its own
 
 
 def sums_of(
-    counts: sparse.csr_array, columns: np.ndarray, depths: np.ndarray, groups: list[np.ndarray], batch: np.ndarray
+    counts: sparse.csr_array,
+    columns: np.ndarray,
+    depths: np.ndarray,
+    groups: list[np.ndarray],
+    batch: np.ndarray,
+    usual: float,
 ) -> list[np.ndarray]:
-    """Return each group's sums, as batches by four kinds by the chosen features and one column for the cells.
+    """Return each group's sums, as batches by six kinds by the chosen features and one column for the cells.
 
-    For a count y in a cell of depth t the kinds are y, y^2, y t, and the chance that y is seen among `DEPTH` counts.
-    In the last column they are t, t^2, 1, and the lesser of t and `DEPTH`.
+    For a count y in a cell of depth t the kinds are y, y^2, y t, and the chances that y is seen at three depths:
+    `SHALLOW`, the `usual` one and `DEEP`. In the last column they are t, t^2, 1, and the shares of those that t reaches.
 
     Parameters
     ----------
@@ -37,11 +42,12 @@ def sums_of(
     """
     by_size = np.argsort(np.argsort(-np.bincount(batch), kind="stable"))
     strata = np.minimum(by_size, MOST_BATCHES - 1)[batch]
-    shape = strata.max() + 1, max(columns.max(), 0) + 2, 4
+    shape = strata.max() + 1, max(columns.max(), 0) + 2, 6
+    judged = np.array([SHALLOW * usual, usual, DEEP])
 
     def add_up(cells: np.ndarray) -> np.ndarray:
         sums = np.zeros(shape)
-        _add(counts.indptr, counts.indices, counts.data, cells, columns, depths, strata, sums)
+        _add(counts.indptr, counts.indices, counts.data, cells, columns, depths, strata, judged, sums)
         return np.ascontiguousarray(sums.transpose(0, 2, 1), np.float32)
 
     return in_parallel(add_up, groups)
@@ -63,7 +69,7 @@ class Contrast:
         # Deep batches are scaled down to the harmonic mean depth, or their cells would drown the others.
         cells = one[:, 2, -1] + other[:, 2, -1]
         inverse = cells / np.maximum(one[:, 0, -1] + other[:, 0, -1], 1)
-        scales = np.minimum(inverse / np.average(inverse, weights=cells), 1)[:, None] ** np.array([1, 2, 2, 0])
+        scales = np.minimum(inverse / np.average(inverse, weights=cells), 1)[:, None] ** np.array([1, 2, 2, 0, 0, 0])
         sides = []
         for weight, sums in zip(weights, (one, other), strict=True):
             side = np.einsum("bk,bkf->kf", (weight[:, None] * scales).astype(np.float32), sums).astype(float)
@@ -72,16 +78,27 @@ class Contrast:
         return cls(sides[0], sides[1], float(weights[0] @ shares[0]))
 
     @cached_property
-    def markers(self) -> float:
+    def sides(self) -> tuple[tuple[np.ndarray, np.ndarray], ...]:
+        """How often each feature is `seen` on either side."""
+        return seen(self.one), seen(self.other)
+
+    def markers(self, elsewhere: np.ndarray | float = 0) -> float:
         """By how much more of one side's cells than of the other's its best markers are seen, from 0 to 1.
 
         This is the geometric mean of the two sides, so a state, a depth or a mixture, which only adds genes, is low.
+        Each difference loses its error, to which a feature's variance `elsewhere` adds.
         """
-        (first, first_variance), (second, second_variance) = _seen(self.one), _seen(self.other)
-        sure = np.maximum(abs(first - second) - ERRORS * np.sqrt(first_variance + second_variance), 0)
-        gaps = np.sort(np.copysign(sure, first - second))
-        best = max(1, min(MARKERS, len(gaps) // 20))  # a small panel has fewer to give
-        return float(np.sqrt(np.prod(np.maximum([gaps[-best:].mean(), -gaps[:best].mean()], 0) + 0.01)))
+        (first, first_variance), (second, second_variance) = self.sides
+        sure = np.maximum(abs(first - second) - ERRORS * np.sqrt(first_variance + second_variance + elsewhere), 0)
+        gaps = np.copysign(sure, first - second)
+        # A gene so abundant that ambient RNA shows it in every cell tells more at the shallow depth.
+        best = _best(np.array([gaps[:2].max(axis=0), gaps[2], -gaps[:2].min(axis=0), -gaps[2]]))
+        return float(np.exp(np.log(best + 0.01).mean()))
+
+    def shared(self, everywhere: np.ndarray) -> float:
+        """Return the same for the markers that both sides have against the study, whose shares are `everywhere`."""
+        (first, _), (second, _) = self.sides
+        return float(_best((np.minimum(first, second) - everywhere)[1:]).mean())
 
     @cached_property
     def gain(self) -> float:
@@ -115,12 +132,24 @@ def cost_of_choosing(cells: tuple[int, int], among: int) -> float:
     return float(3 - xlogy(sizes, sizes / among).sum())
 
 
-def _seen(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the share of cells that would show each feature at `DEPTH`, and its variance. Shallow cells are pooled."""
+def seen(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the share of cells that would show each feature at each depth, and its variance. Shallow cells pool."""
+    sums = sums.astype(np.float32)  # for the speed of its powers
     cells = sums[2, -1]
-    pool, share = DEPTH * cells / sums[3, -1], np.minimum(sums[3, :-1] / cells, 1)
+    pool, share = cells / sums[3:, -1:], np.minimum(sums[3:, :-1] / cells, 1)
     eased = (share * cells + 1) / (cells + 2)
-    return 1 - (1 - share) ** pool, pool**2 * (1 - eased) ** (2 * pool - 1) * eased / cells
+    return 1 - _power(1 - share, pool), pool**2 * _power(1 - eased, 2 * pool - 1) * eased / cells
+
+
+def _power(bases: np.ndarray, exponents: np.ndarray) -> np.ndarray:
+    """As `**` for bases from 0 to 1, several times as fast."""
+    return np.exp(np.maximum(exponents * np.log(np.maximum(bases, 1e-30)), -40))
+
+
+def _best(gaps: np.ndarray) -> np.ndarray:
+    """Return the mean of each row's largest values, or 0 if that is more."""
+    count = max(1, min(MARKERS, gaps.shape[1] // 20))  # a small panel has fewer to give
+    return np.maximum(np.partition(gaps, -count)[:, -count:].mean(axis=1), 0)
 
 
 def _effective(sums: np.ndarray) -> float:
@@ -145,19 +174,23 @@ def _add(
     columns: np.ndarray,
     depths: np.ndarray,
     strata: np.ndarray,
+    judged: np.ndarray,
     sums: np.ndarray,
 ) -> None:
+    missed = np.empty(3)
     for cell in cells:
         depth, own = depths[cell], sums[strata[cell]]
-        missed = max(1 - DEPTH / depth, 0.0)
         own[-1, 0] += depth
         own[-1, 1] += depth * depth
         own[-1, 2] += 1
-        own[-1, 3] += min(depth, DEPTH)
+        for place in range(3):
+            own[-1, 3 + place] += min(depth / judged[place], 1)
+            missed[place] = max(1 - judged[place] / depth, 0)
         for entry in range(indptr[cell], indptr[cell + 1]):
             column, count = columns[indices[entry]], np.int64(data[entry])
             if column >= 0:
                 own[column, 0] += count
                 own[column, 1] += count * count
                 own[column, 2] += count * depth
-                own[column, 3] += 1 - missed**count
+                for place in range(3):
+                    own[column, 3 + place] += 1 - missed[place] ** count

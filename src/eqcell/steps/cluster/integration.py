@@ -10,12 +10,12 @@ from eqcell.numerics.components import FEATURES, Space, learn_space
 from eqcell.numerics.neighbours import directions, nearest_neighbours
 from eqcell.steps.cluster.contrasts import Contrast
 from eqcell.steps.cluster.pieces import Cells, Round, members
-from eqcell.steps.cluster.tree import OWN_MARKERS
 
 COMPONENTS = 50
 OWN_FEATURES = 1000  # of a type
 GLIMPSE = 500  # cells of a batch that show whether it holds several types
 GLIMPSED = 3000  # of all batches, from which the components for that are learnt
+OWN_MARKERS = 0.38  # `Contrast.markers` that only different types have
 MINOR = 0.1  # least share of a second type in it
 LINKS = 0.01  # and its most connectivity with the first
 MIXED = 10_000  # cells among which mixing is measured
@@ -51,7 +51,7 @@ def without_lone_batches(cells: Cells) -> Cells:
     sums = [each.sum(axis=0, keepdims=True) for each in cells.sums(space.columns, glimpses)]
 
     def is_lone(place: int) -> bool:
-        if all(Contrast.between(sums[place], other).markers <= OWN_MARKERS for other in sums):
+        if all(Contrast.between(sums[place], other).markers() <= OWN_MARKERS for other in sums):
             return False
         points = space.project((own := cells[glimpses[place]]).rows[:, None])
         return len(own) > 1 and not any(

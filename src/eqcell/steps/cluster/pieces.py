@@ -11,7 +11,8 @@ from eqcell.numerics.neighbours import directions, k_means, nearest, nearest_nei
 from eqcell.numerics.order import Fingerprints, fingerprints, shuffled
 from eqcell.steps.cluster.communities import communities, contracted, neighbour_graph
 from eqcell.steps.cluster.contrasts import sums_of
-from eqcell.steps.cluster.tree import Node, grown, usual_markers
+from eqcell.steps.cluster.joining import Pieces, grown
+from eqcell.steps.cluster.tree import Node
 
 NEIGHBOURS = 15
 MAX_PIECES = 300
@@ -27,6 +28,7 @@ class Cells:
     batch: np.ndarray  # a code for every row of `counts`
     ranks: np.ndarray  # of every row in the order; identical cells share one
     rows: np.ndarray
+    depth: float  # the median of the whole study
     seed: int
 
     @classmethod
@@ -34,7 +36,8 @@ class Cells:
         """Take the rows that hold counts."""
         prints, batch = fingerprints(counts, seed), np.zeros(counts.shape[0], int) if batch is None else batch
         order, ranks = shuffled(prints.hashes, batch)
-        return cls(counts, prints, batch, ranks, order[prints.totals[order] > 0], seed)
+        rows = order[prints.totals[order] > 0]
+        return cls(counts, prints, batch, ranks, rows, float(np.median(prints.totals[rows])) if len(rows) else 1, seed)
 
     def __getitem__(self, chosen: np.ndarray | slice) -> "Cells":
         return replace(self, rows=self.rows[chosen])
@@ -49,37 +52,30 @@ class Cells:
 
     def sums(self, columns: np.ndarray, groups: list[np.ndarray]) -> list[np.ndarray]:
         """Return `sums_of` some groups of these cells."""
-        return sums_of(self.counts, columns, self.prints.totals, [self.rows[own] for own in groups], self.batch)
+        rows = [self.rows[own] for own in groups]
+        return sums_of(self.counts, columns, self.prints.totals, rows, self.batch, self.depth)
 
 
 class Round:
-    """Cells with their graph. `columns` has each feature's place among those that the points were made of, or -1.
-
-    Unless it is given, the first tree measures `usual`, the `usual_markers`.
-    """
+    """Cells with their graph. `columns` has each feature's place among those that the points were made of, or -1."""
 
     def __init__(
-        self, cells: Cells, points: np.ndarray, columns: np.ndarray, resolution: float, usual: float | None = None
+        self, cells: Cells, points: np.ndarray, columns: np.ndarray, resolution: float, *, whole_study: bool = False
     ) -> None:
-        self.cells, self.unit, self.columns, self.resolution = cells, directions(points), columns, resolution
-        self.points = None if usual is None else points  # within a type, where one spread fits all pieces
-        self.graph, self.usual = neighbour_graph(neighbours_of(points)[0]), usual
+        self.cells, self.points, self.columns, self.resolution = cells, points, columns, resolution
+        self.graph, self.whole_study = neighbour_graph(neighbours_of(points)[0]), whole_study
 
     def tree(self, chosen: np.ndarray | slice = slice(None), runs: int = 1) -> Node:
         """Return the tree of the `chosen` cells, on a consensus of `runs` of Leiden."""
-        cells, unit, graph = self.cells[chosen], self.unit[chosen], self.graph[chosen][:, chosen]
-        codes = communities(graph, self.resolution, cells.seed, runs)
+        cells, points, graph = self.cells[chosen], self.points[chosen], self.graph[chosen][:, chosen]
+        codes, unit = communities(graph, self.resolution, cells.seed, runs), directions(points)
         if codes.max() >= MAX_PIECES:  # as when cells have a count or two each, and come in many identical sets
             centres = group_means(unit, codes)
             codes = nearest(k_means(centres, MAX_PIECES, rounds=3), centres, 1)[0][codes, 0]
-        if self.points is not None:
-            codes = _settled(self.points[chosen], codes)
-        codes = np.unique(codes[cells.twins], return_inverse=True)[1]
-        pieces = members(codes)
-        sums, links = cells.sums(self.columns, pieces), contracted(graph, codes)
-        if self.usual is None:
-            self.usual = usual_markers(sums, links)
-        return grown(pieces, sums, links, group_means(unit, codes), self.usual)
+        codes = np.unique(_settled(points, codes)[cells.twins], return_inverse=True)[1]
+        own = members(codes)
+        pieces = Pieces(own, cells.sums(self.columns, own), contracted(graph, codes), group_means(unit, codes))
+        return grown(pieces, whole_study=self.whole_study)
 
 
 def _settled(points: np.ndarray, codes: np.ndarray) -> np.ndarray:
