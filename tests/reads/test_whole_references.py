@@ -74,6 +74,14 @@ def test_only_copies_are_merged(lab, tmp_path, monkeypatch):
     assert table["gene_id"].tolist() == ["G2", "G2", "G3", "G4", "G5", "G5", "G7", "G8"]
 
 
+def test_small_rnas_of_one_name_are_no_copies_in_an_unknown_place(lab, tmp_path, monkeypatch):
+    monkeypatch.setattr(index, "_build", lambda work, path, *_: path.touch())
+    common = "GA" + lab.bases(60)
+    records = [(gencode(number, "", "Y_RNA"), lab.bases(20) + common + lab.bases(20)) for number in (1, 2)]
+    index.run(Results(tmp_path), transcriptome=write_fasta(tmp_path / "cdna.fa", records))
+    assert read_transcripts(tmp_path / "index/transcripts.tsv")["gene_id"].tolist() == ["G1", "G2"]
+
+
 def test_refseq_genomes_count_copies_and_mitochondrial_proteins(lab, tmp_path):
     hla, cd99, cox1, nd1, rna = (lab.bases(400) for _ in range(5))
     places = {"NC_000006.12": hla, "NT_113891.3": allele(hla), "NC_000023.11": cd99, "NC_000024.10": cd99}

@@ -12,13 +12,15 @@ import pandas as pd
 # Numbered and lettered chromosomes, and RefSeq's, but not Y: that of people and of mice is also named by accession.
 MAIN_CHROMOSOME = r"(?i)(chr)?(\d+[a-z]?|[IVX]+|[WZ]|MT?)|NC_(?!000024|000087)\d+(\.\d+)?"
 _KMER = re.compile("(?=(GA[ACGT]{29}))")  # a sixteenth of them, the same ones in every copy
+_FEWEST = 10  # of those in common, in an unknown place: small RNAs such as Y_RNA have many like loci of one name
 
 
 def merge_copies(table: pd.DataFrame, records: Callable[[], Iterable[tuple[str, str]]]) -> pd.DataFrame:
     """Return the table of transcripts with each copy under its original. `records` yields ids and bases.
 
     A copy lies off the main chromosomes, or in an unknown place, and shares its symbol and some sequence with its
-    original. Without a symbol, it shares half its sequence with a gene of a main chromosome that has none either.
+    original, about 160 bases if its place is unknown. Without a symbol, it shares half its sequence with a gene of a
+    main chromosome that has none either.
     """
     genes = table.drop_duplicates("gene_id").set_index("gene_id")
     place = genes["chromosome"]
@@ -47,6 +49,7 @@ def merge_copies(table: pd.DataFrame, records: Callable[[], Iterable[tuple[str, 
             for gene, count in shared.items()
             if rank[gene] < rank[copy]
             and name[gene] == name[copy]
+            and (place[copy] or count >= _FEWEST)
             and (name[copy] or (main[gene] and 2 * count >= len(kmers[copy])))
         ]
         if fitting:
