@@ -1,16 +1,19 @@
 """The default clustering: which groups it finds, and which it must not."""
 
+import anndata as ad
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn.metrics import adjusted_rand_score
+from sklearn.metrics import adjusted_rand_score, f1_score
 
 import eqcell
 from eqcell.analysis.simulated import simulate_experiment, simulate_genes, simulate_tcc
 from eqcell.simulate.design import Design
 from eqcell.steps.cluster import clusters
 from eqcell.steps.cluster.cell_map import labels_of, map_of
+from eqcell.steps.cluster.contrasts import Contrast
+from eqcell.steps.cluster.evidence import Backdrop
 from eqcell.steps.cluster.options import Options
 from eqcell.steps.cluster.pieces import Cells, members
 from eqcell.steps.cluster.tree import Node
@@ -110,6 +113,23 @@ def test_types_crossed_with_unnamed_batches_are_not_joined():
     assert (cells.groupby(default_labels(counts))["cell_type"].nunique() == 1).all()
 
 
+def test_genes_that_vary_within_other_types_are_poorer_markers():
+    random = np.random.default_rng(0)
+    types, is_stressed = np.arange(1200) % 3, np.arange(1200) // 3 % 2
+    rates = np.full((1200, 600), 0.3)
+    rates[np.arange(600) // 40 == types[:, None]] = 4
+
+    def markers_of_stress(genes):
+        """In the first type, given the genes that stress moves in each."""
+        moved = rates.copy()
+        moved[(np.arange(600) // 10 == (np.array(genes)[types] + is_stressed)[:, None])] = 3
+        cells = Cells.of(sparse.csr_array(random.poisson(moved).astype(np.int32)))
+        sums = cells.sums(np.arange(600, dtype=np.int32), members((2 * types + is_stressed)[cells.rows]))
+        return Backdrop([sums[:2], sums[2:4], sums[4:]]).weigh(Contrast.between(*sums[:2]), 0, [0]).markers
+
+    assert markers_of_stress([20, 20, 20]) < markers_of_stress([20, 30, 40]) / 2
+
+
 def test_stability_is_the_mean_best_jaccard_index():
     def flat(labels):
         return Node(children=[Node(own, is_cluster=True) for own in members(labels)])
@@ -124,6 +144,14 @@ def test_real_types(real_data):
     for name, peer in scanpy.items():
         adata = eqcell.read_counts(next(real_data.glob(f"counts/{name}*.h5ad")))
         assert adjusted_rand_score(adata.obs["cell_type"], default_labels(adata.X)) > peer - 0.05, name
+
+
+@pytest.mark.parametrize("alone", ["alpha", "gamma"])
+def test_a_type_that_one_study_lacks_stays_whole_and_apart(real_data, alone):
+    studies = [ad.read_h5ad(real_data / f"studies/pair_{name}_pancreas.h5ad") for name in ("baron", "segerstolpe")]
+    pair = ad.concat([studies[0][studies[0].obs["cell_type"] != alone], studies[1]], label="study", index_unique="-")
+    labels, is_alone = default_labels(pair.X, pair.obs["study"].cat.codes.to_numpy()), pair.obs["cell_type"] == alone
+    assert f1_score(is_alone, labels == np.bincount(labels[is_alone]).argmax()) > 0.9
 
 
 def test_blood_cells_of_150_counts_keep_their_types(real_data):

@@ -12,7 +12,7 @@ from scipy.special import xlogy
 
 from eqcell.compute import in_parallel, kernel
 
-SHALLOW, DEEP = 0.2, 10_000  # depths at which markers are judged besides the study's own: a share of it, and counts
+SHALLOW, DEEP = 0.2, 10_000  # markers are judged at this share of the usual depth, at all of it, and at so many counts
 MARKERS = 10  # of each side
 ERRORS = 2  # standard errors taken off each difference
 MOST_BATCHES = 32  # that are kept apart; the smaller ones share the last place
@@ -31,7 +31,7 @@ def sums_of(
     """Return each group's sums, as batches by six kinds by the chosen features and one column for the cells.
 
     For a count y in a cell of depth t the kinds are y, y^2, y t, and the chances that y is seen at three depths:
-    `SHALLOW`, the `usual` one and `DEEP`. In the last column they are t, t^2, 1, and the shares of those that t reaches.
+    `SHALLOW`, the `usual` one and `DEEP`. In the last column they are t, t^2, 1, and the share of each that t reaches.
 
     Parameters
     ----------
@@ -92,8 +92,9 @@ class Contrast:
         sure = np.maximum(abs(first - second) - ERRORS * np.sqrt(first_variance + second_variance + elsewhere), 0)
         gaps = np.copysign(sure, first - second)
         # A gene so abundant that ambient RNA shows it in every cell tells more at the shallow depth.
-        best = _best(np.array([gaps[:2].max(axis=0), gaps[2], -gaps[:2].min(axis=0), -gaps[2]]))
-        return float(np.exp(np.log(best + 0.01).mean()))
+        usual = _best(np.array([gaps[:2].max(axis=0), -gaps[:2].min(axis=0)]))
+        deep = np.maximum(_best(np.array([gaps[2], -gaps[2]])), usual / 2)  # a small panel is seen whole at that depth
+        return float(np.exp(np.log(np.append(usual, deep) + 0.01).mean()))
 
     def shared(self, everywhere: np.ndarray) -> float:
         """Return the same for the markers that both sides have against the study, whose shares are `everywhere`."""

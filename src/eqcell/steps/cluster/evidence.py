@@ -45,8 +45,9 @@ class Backdrop:
 
 def _scatter(pieces: list[np.ndarray], whole: np.ndarray) -> np.ndarray:
     """Return the sum of squares between the pieces of one type, within batches, less what sampling explains."""
-    total = 0
-    for sums in pieces:
+
+    def squares(sums: np.ndarray) -> np.ndarray:
         (share, variance), (mean, _) = Contrast.between(sums, whole).sides
-        total += sums[:, 2, -1].sum() * ((share - mean) ** 2 - variance)
-    return np.maximum(total, 0)
+        return sums[:, 2, -1].sum() * ((share - mean) ** 2 - variance)
+
+    return np.maximum(sum(map(squares, pieces)), 0)

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from eqcell.compute import blocks
 from eqcell.errors import InputError, NotApplicable
-from eqcell.io.arrays import counts_of, groups_of
+from eqcell.io.arrays import groups_of
 from eqcell.io.tcc import class_genes, class_transcripts
 from eqcell.steps.cluster.options import Options
 from eqcell.steps.cluster.pieces import MAX_PIECES
@@ -20,9 +20,9 @@ _BLOCK = 1 << 22  # non-zeros
 
 def clean_counts(study: Study) -> sparse.csr_array:
     """Return the counts, decontaminated if `ambient` has run. A class loses the share that its gene lost."""
-    if "ambient" not in study.results or "decontaminated" not in study.genes.layers:
+    if not study.is_decontaminated:
         return study.counts
-    clean = counts_of(study.genes, "decontaminated")
+    clean = study.clean_gene_counts
     if not study.has_classes:
         return clean
     lost = study.gene_counts - clean

@@ -2,13 +2,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from eqcell.errors import InputError
-from eqcell.options import (
-    Batch,
-    Doublets,
-    SampleColumn,
-    Seed,
-    option,
-)
+from eqcell.options import Batch, Doublets, SampleColumn, Seed, option
 
 
 @dataclass(frozen=True, kw_only=True)

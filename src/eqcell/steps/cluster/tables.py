@@ -7,6 +7,7 @@ import pandas as pd
 
 from eqcell.steps.cluster.tree import Node
 
+_EVIDENCE = ["markers", "shared", "connectivity", "distinctness"]
 _PLACES = ["umap_1", "umap_2", "diffusion_1", "diffusion_2", "pseudotime"]
 
 
@@ -41,8 +42,7 @@ def tree_table(root: Node, sizes: pd.Series) -> pd.DataFrame:
             "parent": parents.get(node.name, ""),
             "level": "cluster" if node.is_cluster else level,
             "cells": sizes[leaves].sum(),
-            "markers": node.split.markers if node.split else np.nan,
-            "connectivity": node.split.connectivity if node.split else np.nan,
+            **{name: getattr(node.split, name, np.nan) for name in _EVIDENCE},
             "support": node.support,
             "stability": node.stability,
             "subclusters": " ".join(leaves),

@@ -1,4 +1,8 @@
-"""The tree of groups of cells, from lineages through types down to the finest groups that the counts support."""
+"""The tree of groups of cells, from lineages through types down to the finest groups that the counts support.
+
+Two groups are different types if each has clear markers of its own; weaker ones do if hardly any neighbours link them.
+No split is kept unless it explains more than noise could.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field

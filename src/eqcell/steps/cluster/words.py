@@ -100,7 +100,7 @@ def _batch_alerts(result: Result, batches: pd.Categorical, options: Options) -> 
 
 def _methods(result: Result, study: Study, options: Options) -> list[str]:
     figures, counts = result.figures, "transcript-compatibility counts" if study.has_classes else "gene counts"
-    counts = f"decontaminated {counts}" if "ambient" in study.results else counts
+    counts = f"decontaminated {counts}" if study.is_decontaminated else counts
     if options.method == "graph":
         said = [f"Cells were placed by principal components of the log {counts} of the most variable features."]
         if "mixing_after" in figures:
@@ -113,8 +113,9 @@ def _methods(result: Result, study: Study, options: Options) -> list[str]:
         said.append(
             f"The graph of shared neighbours was cut by Leiden (Traag et al., 2019; igraph {version('igraph')}) and "
             "the pieces were joined into a tree. Groups stayed apart as clusters if each had markers of its own, "
-            f"beyond those of neighbouring pieces, or if under {tree.APART:.1%} of their links joined them. This was "
-            "repeated within each cluster on its own features, and splits that noise could explain were undone."
+            "discounted for variation within other types and for the markers and neighbours that the two shared; "
+            f"weaker markers sufficed if under {tree.APART:.1%} of their links joined them. This was repeated within "
+            "each cluster on its own features, and splits that noise could explain were undone."
         )
         said += [f"Only the cells of node {options.within} were then clustered again."] if options.within else []
         said += [f"The tree was cut into {figures['clusters']} clusters."] if options.k else []
