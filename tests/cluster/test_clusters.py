@@ -124,8 +124,8 @@ def test_genes_that_vary_within_other_types_are_poorer_markers():
         moved = rates.copy()
         moved[(np.arange(600) // 10 == (np.array(genes)[types] + is_stressed)[:, None])] = 3
         cells = Cells.of(sparse.csr_array(random.poisson(moved).astype(np.int32)))
-        sums = cells.sums(np.arange(600, dtype=np.int32), members((2 * types + is_stressed)[cells.rows]))
-        return Backdrop([sums[:2], sums[2:4], sums[4:]]).weigh(Contrast.between(*sums[:2]), 0, [0]).markers
+        groups = cells.tallies(np.arange(600, dtype=np.int32), members((2 * types + is_stressed)[cells.rows]))
+        return Backdrop([groups[:2], groups[2:4], groups[4:]]).weigh(Contrast.between(*groups[:2]), 0, [0]).markers
 
     assert markers_of_stress([20, 20, 20]) < markers_of_stress([20, 30, 40]) / 2
 

@@ -40,8 +40,8 @@ def tree_of(cells: Cells, embedding: Embedding, *, judged: bool = False, depth: 
     if len(types := root.clusters) > 1 and depth + 1 < len(ROUNDS):
         in_parallel(divide, types, None if depth else "Types")
         if not depth:
-            sums = cells.sums(first.columns, [leaf.own for leaf in root.leaves])
-            weigh_subtrees(types, dict(zip(root.leaves, sums, strict=True)))
+            tallies = cells.tallies(first.columns, [leaf.own for leaf in root.leaves])
+            weigh_subtrees(types, dict(zip(root.leaves, tallies, strict=True)))
             mark_types(root)
     return root
 

@@ -1,10 +1,13 @@
 """The evidence that a split lies between two types, weighed against the rest of the study."""
 
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 
 import numpy as np
 
-from eqcell.steps.cluster.contrasts import Contrast, seen
+from eqcell.steps.cluster.contrasts import Contrast
+from eqcell.steps.cluster.tallies import Tally
 
 DOUBT = 0.5  # share of a gene's variance within other types that counts as error in a marker
 STEADY = 50  # cells that are taken to vary in nothing, so that a handful of others discount no gene
@@ -26,13 +29,13 @@ class Backdrop:
     """How often each feature is seen in the study, and how much that varies within types.
 
     What varies within other types too, such as sex, stress or the cell cycle, is no marker of a type.
-    It is made from each type's pieces, as their `sums_of`.
+    It is made from each type's pieces.
     """
 
-    def __init__(self, types: list[list[np.ndarray]]) -> None:
-        wholes = [np.sum(pieces, axis=0) for pieces in types]
-        self._everywhere = seen(np.sum(wholes, axis=(0, 1)))[0]
-        self._sizes = np.array([whole[:, 2, -1].sum() for whole in wholes])
+    def __init__(self, types: list[list[Tally]]) -> None:
+        wholes = [reduce(add, pieces) for pieces in types]
+        self._everywhere = reduce(add, wholes).seen[0]
+        self._sizes = np.array([whole.cells.sum() for whole in wholes])
         self._scatters = np.array(list(map(_scatter, types, wholes)))
         self._total = self._scatters.sum(axis=0)
 
@@ -43,11 +46,12 @@ class Backdrop:
         return Split(contrast.markers(elsewhere), contrast.shared(self._everywhere), connectivity)
 
 
-def _scatter(pieces: list[np.ndarray], whole: np.ndarray) -> np.ndarray:
+def _scatter(pieces: list[Tally], whole: Tally) -> np.ndarray:
     """Return the sum of squares between the pieces of one type, within batches, less what sampling explains."""
 
-    def squares(sums: np.ndarray) -> np.ndarray:
-        (share, variance), (mean, _) = Contrast.between(sums, whole).sides
-        return sums[:, 2, -1].sum() * ((share - mean) ** 2 - variance)
+    def squares(piece: Tally) -> np.ndarray:
+        contrast = Contrast.between(piece, whole)
+        (share, variance), (mean, _) = contrast.one.seen, contrast.other.seen
+        return piece.cells.sum() * ((share - mean) ** 2 - variance)
 
     return np.maximum(sum(map(squares, pieces)), 0)

@@ -10,6 +10,7 @@ from eqcell.numerics.components import FEATURES, Space, learn_space
 from eqcell.numerics.neighbours import directions, nearest_neighbours
 from eqcell.steps.cluster.contrasts import Contrast
 from eqcell.steps.cluster.pieces import Cells, Round, members
+from eqcell.steps.cluster.tallies import Tally
 
 COMPONENTS = 50
 OWN_FEATURES = 1000  # of a type
@@ -48,10 +49,10 @@ def without_lone_batches(cells: Cells) -> Cells:
     glimpses = [own[:GLIMPSE] for own in members(batch)]
     seen = cells.rows[np.sort(np.concatenate(glimpses))]
     space = learn_space(cells.counts, cells.prints, seen[:GLIMPSED], None, COMPONENTS, cells.seed)
-    sums = [each.sum(axis=0, keepdims=True) for each in cells.sums(space.columns, glimpses)]
+    tallies = [Tally(each.pooled[None]) for each in cells.tallies(space.columns, glimpses)]
 
     def is_lone(place: int) -> bool:
-        if all(Contrast.between(sums[place], other).markers() <= OWN_MARKERS for other in sums):
+        if all(Contrast.between(tallies[place], other).markers() <= OWN_MARKERS for other in tallies):
             return False
         points = space.project((own := cells[glimpses[place]]).rows[:, None])
         return len(own) > 1 and not any(

@@ -7,6 +7,7 @@ import numpy as np
 
 from eqcell.steps.cluster.contrasts import Contrast, cost_of_choosing
 from eqcell.steps.cluster.evidence import Backdrop, Split
+from eqcell.steps.cluster.tallies import Tally
 from eqcell.steps.cluster.tree import DISTINCT, Node, mark_types, prune
 
 PLAIN = 0.35  # least distinctness of the rough types within which genes are seen to vary
@@ -17,7 +18,7 @@ RIVALS = 4  # closest groups with which each is compared
 @dataclass(frozen=True)
 class Pieces:
     cells: list[np.ndarray]
-    sums: list[np.ndarray]  # as of `sums_of`
+    tallies: list[Tally]
     links: np.ndarray  # the weight of the graph's edges between each two
     centres: np.ndarray  # the mean direction of each one's cells
 
@@ -45,9 +46,9 @@ class _Groups:
     def __init__(self, pieces: Pieces, types: list[list[int]], bound: float) -> None:
         self._nodes = {piece: Node(cells) for piece, cells in enumerate(pieces.cells)}
         self.members = {piece: [piece] for piece in self._nodes}
-        self._sums, self._links, self._centres = list(pieces.sums), pieces.links.copy(), pieces.centres.copy()
+        self._tallies, self._links, self._centres = list(pieces.tallies), pieces.links.copy(), pieces.centres.copy()
         self._sizes, self._bound = list(map(len, pieces.cells)), bound
-        self._backdrop = Backdrop([[pieces.sums[piece] for piece in own] for own in types])
+        self._backdrop = Backdrop([[pieces.tallies[piece] for piece in own] for own in types])
         self._types = {piece: code for code, own in enumerate(types) for piece in own}
         self._known: dict[tuple[int, int], tuple[bool, float, tuple[int, int]]] = {}
         while len(self._nodes) > 1 and (pair := self._most_alike()):
@@ -75,7 +76,7 @@ class _Groups:
         self._nodes[one] = Node(children=[self._nodes[one], self._nodes.pop(other)], split=split, gain=contrast.gain)
         self.members[one] += self.members.pop(other)
         self._centres[one] = np.average(self._centres[[one, other]], 0, [self._sizes[one], self._sizes[other]])
-        self._sums[one] = self._sums[one] + self._sums[other]
+        self._tallies[one] += self._tallies[other]
         self._sizes[one] += self._sizes[other]
         self._links[one] += self._links[other]
         self._links[:, one] += self._links[:, other]
@@ -100,7 +101,7 @@ class _Groups:
         return known[:2]
 
     def _compared(self, pair: tuple[int, int]) -> tuple[Contrast, Split]:
-        contrast = Contrast.between(self._sums[pair[0]], self._sums[pair[1]])
+        contrast = Contrast.between(self._tallies[pair[0]], self._tallies[pair[1]])
         within = sorted({self._types[piece] for group in pair for piece in self.members[group]})
         return contrast, self._backdrop.weigh(contrast, self._connectivities(np.array(pair))[0, 1], within)
 

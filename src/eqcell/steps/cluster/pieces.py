@@ -10,8 +10,8 @@ from eqcell.numerics.groups import group_means
 from eqcell.numerics.neighbours import directions, k_means, nearest, nearest_neighbours
 from eqcell.numerics.order import Fingerprints, fingerprints, shuffled
 from eqcell.steps.cluster.communities import communities, contracted, neighbour_graph
-from eqcell.steps.cluster.contrasts import sums_of
 from eqcell.steps.cluster.joining import Pieces, grown
+from eqcell.steps.cluster.tallies import Tally, tallies_of
 from eqcell.steps.cluster.tree import Node
 
 NEIGHBOURS = 15
@@ -50,10 +50,10 @@ class Cells:
         """For each cell the first that is identical to it, whose results it must share."""
         return np.searchsorted(self.ranks[self.rows], self.ranks[self.rows])
 
-    def sums(self, columns: np.ndarray, groups: list[np.ndarray]) -> list[np.ndarray]:
-        """Return `sums_of` some groups of these cells."""
+    def tallies(self, columns: np.ndarray, groups: list[np.ndarray]) -> list[Tally]:
+        """Return `tallies_of` some groups of these cells."""
         rows = [self.rows[own] for own in groups]
-        return sums_of(self.counts, columns, self.prints.totals, rows, self.batch, self.depth)
+        return tallies_of(self.counts, columns, self.prints.totals, rows, self.batch, self.depth)
 
 
 class Round:
@@ -74,7 +74,7 @@ class Round:
             codes = nearest(k_means(centres, MAX_PIECES, rounds=3), centres, 1)[0][codes, 0]
         codes = np.unique(_settled(points, codes)[cells.twins], return_inverse=True)[1]
         own = members(codes)
-        pieces = Pieces(own, cells.sums(self.columns, own), contracted(graph, codes), group_means(unit, codes))
+        pieces = Pieces(own, cells.tallies(self.columns, own), contracted(graph, codes), group_means(unit, codes))
         return grown(pieces, whole_study=self.whole_study)
 
 

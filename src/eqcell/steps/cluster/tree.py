@@ -11,6 +11,7 @@ import numpy as np
 
 from eqcell.steps.cluster.contrasts import Contrast, cost_of_choosing
 from eqcell.steps.cluster.evidence import Backdrop, Split
+from eqcell.steps.cluster.tallies import Tally
 
 DISTINCT = 0.3  # least `Split.distinctness` of types
 APART = 0.005  # or their most connectivity,
@@ -96,15 +97,15 @@ def prune(node: Node, among: int) -> None:
         node.own, node.children, node.split, node.support = node.cells, [], None, np.nan
 
 
-def weigh_subtrees(types: list[Node], sums: dict[Node, np.ndarray]) -> None:
-    """Weigh the splits that were found within `types` against the whole study, given the `sums_of` the leaves."""
-    backdrop = Backdrop([[sums[leaf] for leaf in node.leaves] for node in types])
+def weigh_subtrees(types: list[Node], tallies: dict[Node, Tally]) -> None:
+    """Weigh the splits that were found within `types` against the whole study, given the leaves' tallies."""
+    backdrop = Backdrop([[tallies[leaf] for leaf in node.leaves] for node in types])
     for code, top in enumerate(types):
         for node in reversed(list(top.walk())):
             if node.split:
-                one, other = map(sums.pop, node.children)
+                one, other = map(tallies.pop, node.children)
                 node.split = backdrop.weigh(Contrast.between(one, other), node.split.connectivity, [code])
-                sums[node] = one + other
+                tallies[node] = one + other
 
 
 def mark_types(root: Node) -> None:
