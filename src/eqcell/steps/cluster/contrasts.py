@@ -119,5 +119,5 @@ def _best(gaps: np.ndarray) -> float:
     for gap in gaps:
         if gap > best[least]:
             best[least] = gap
-            least = best.argmin()
+            least = int(best.argmin())
     return best.mean()
