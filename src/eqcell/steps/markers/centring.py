@@ -6,11 +6,7 @@ import numpy as np
 
 from eqcell.numerics.blas import serial_blas
 from eqcell.numerics.groups import group_means
-
-
-def standardised(values: Sequence[np.ndarray]) -> list[np.ndarray]:
-    """Return the z-scores of each column that varies."""
-    return [(column - column.mean()) / column.std() for column in values if np.ptp(column)]
+from eqcell.steps.markers.design import standardised
 
 
 def centred(points: np.ndarray, groups: np.ndarray) -> np.ndarray:

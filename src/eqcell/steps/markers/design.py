@@ -8,7 +8,6 @@ import numpy as np
 from scipy import sparse
 
 from eqcell.errors import InputError
-from eqcell.steps.markers.centring import standardised
 
 MAX_TERMS = 500
 
@@ -48,6 +47,11 @@ def design_of(size_factors: np.ndarray, groups: Sequence[np.ndarray], values: Se
     terms += [column[first] for column in values]
     n_levels = int(groups[0].max()) + 1 if groups else 0
     return Design(size_factors, profiles, np.reshape(terms, (n_terms, len(first))), n_levels)
+
+
+def standardised(values: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """Return the z-scores of each column that varies."""
+    return [(column - column.mean()) / column.std() for column in values if np.ptp(column)]
 
 
 def combined(columns: Sequence[np.ndarray], n_cells: int) -> tuple[np.ndarray, np.ndarray]:

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse, special
 
 from eqcell.numerics.blas import serial_blas
-from eqcell.steps.markers.centring import standardised
+from eqcell.steps.markers.design import standardised
 from eqcell.steps.markers.halves import Halves
 from eqcell.steps.markers.shards import log_expression, rank_scores
 
