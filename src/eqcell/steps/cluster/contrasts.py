@@ -21,7 +21,7 @@ class Contrast:
 
     one: Tally
     other: Tally
-    overlap: float  # the share of each group's cells that this leaves
+    overlap: float  # the larger share of a group's cells that this leaves, in effect
 
     @classmethod
     def between(cls, one: Tally, other: Tally) -> "Contrast":
@@ -30,6 +30,8 @@ class Contrast:
         shares = np.array([side.cells / side.cells.sum() for side in (one, other)])
         common = shares.min(axis=0)
         weights = common / np.maximum(shares, 1e-12) if common.sum() >= OVERLAP else np.ones_like(shares)
+        # Scaled so that a side's weights add up to its effective number of cells, on which its errors depend.
+        weights *= (weights * shares).sum(axis=1, keepdims=True) / (weights**2 * shares).sum(axis=1, keepdims=True)
         # Deep batches are scaled down to the harmonic mean depth, or their cells would drown the others.
         cells = one.cells + other.cells
         inverse = cells / np.maximum(one.sums[:, 0, -1] + other.sums[:, 0, -1], 1)
@@ -39,7 +41,7 @@ class Contrast:
             sums = np.einsum("bk,bkf->kf", (weight[:, None] * scales).astype(np.float32), side.sums)
             sums[2, -1] = weight @ side.cells
             sides.append(Tally(sums[None]))
-        return cls(sides[0], sides[1], float(weights[0] @ shares[0]))
+        return cls(sides[0], sides[1], float((weights * shares).sum(axis=1).max()))
 
     def markers(self, elsewhere: np.ndarray | float = 0) -> float:
         """By how much more of one side's cells than of the other's its best markers are seen, from 0 to 1.
