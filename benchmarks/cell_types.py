@@ -19,8 +19,20 @@ from eqcell.steps.cluster.options import Options
 from eqcell.steps.cluster.pieces import Cells
 from eqcell.steps.cluster.tree import codes_of
 
-SETTLED_ON = ("baccin", "baron_human", "han", "kang_pbmc_ifnb", "zeisel", "zheng")
-KEPT_APART = ("baron_mouse", "cellbench", "goolam", "jaitin", "packer", "paul")
+SETS = [
+    "baccin",
+    "baron_human",
+    "han",
+    "kang_pbmc_ifnb",
+    "zeisel",
+    "zheng",
+    "baron_mouse",
+    "cellbench",
+    "goolam",
+    "jaitin",
+    "packer",
+    "paul",
+]
 RESOLUTIONS = (0.1, 0.2, 0.3, 0.5, 0.8, 1.0, 1.5, 2.0)
 SCORES = ["ari", "type_f1", "tree_f1"]
 
@@ -65,12 +77,11 @@ def show(rows: dict, columns: list[str]) -> None:
 def labelled(seeds: int) -> None:
     """The twelve labelled sets, with no option."""
     rows = {}
-    for name in SETTLED_ON + KEPT_APART:
+    for name in SETS:
         adata = read(name)
         runs = [scores(adata.X, adata.obs["cell_type"], seed=seed) for seed in range(seeds)]
         rows[name] = runs[0] | {"range": np.ptp([run["ari"] for run in runs])}
-    for title, names in {"settled on": SETTLED_ON, "kept apart": KEPT_APART, "all": SETTLED_ON + KEPT_APART}.items():
-        rows[title] = {score: np.mean([rows[name][score] for name in names]) for score in SCORES}
+    rows["mean"] = {score: np.mean([rows[name][score] for name in SETS]) for score in SCORES}
     show(rows, ["clusters", "subclusters", *SCORES, "range"])
 
 
@@ -81,7 +92,7 @@ def scanpy() -> None:
     import scanpy as sc
 
     rows = []
-    for name in SETTLED_ON + KEPT_APART:
+    for name in SETS:
         peers.embed(adata := read(name))
         if name.startswith("kang"):
             adata.obsm["X_pca"] = harmonypy.run_harmony(adata.obsm["X_pca"], adata.obs, "batch", verbose=False).Z_corr
@@ -98,13 +109,13 @@ def scanpy() -> None:
     table = pd.DataFrame(rows, columns=["set", "resolution", *SCORES])
     best = table.groupby("set")[SCORES].max()
     print(table.groupby("resolution")[SCORES].mean().round(3), best.round(3), sep="\n")
-    print(best.groupby(best.index.isin(SETTLED_ON)).mean().round(3), best.mean().round(3), sep="\n")
+    print(best.mean().round(3))
 
 
 @main.command()
 def noise() -> None:
     """Twenty runs each on one simulated population, and on 1,000 real cells shuffled within genes."""
-    random, sets, single = np.random.default_rng(0), [read(name).X for name in SETTLED_ON + KEPT_APART], []
+    random, sets, single = np.random.default_rng(0), [read(name).X for name in SETS], []
     for seed in range(20):
         counts = sets[seed % len(sets)]
         shuffled = random.permuted(counts[random.permutation(counts.shape[0])[:1000]].toarray(), axis=0)
